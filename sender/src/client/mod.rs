@@ -1,0 +1,238 @@
+//! The HTTP client behind every outgoing request.
+//!
+//! One deadline covers the lookup, the connection and the response. It follows no redirect, uses
+//! no proxy, decompresses nothing, and puts a request on the wire at most once.
+
+mod guard;
+mod network;
+mod pool;
+mod tls;
+
+use std::net::{IpAddr, SocketAddr};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::header::HOST;
+use http::{HeaderMap, HeaderValue, Method, StatusCode};
+use http_body_util::{BodyExt, Full};
+use hyper::body::Incoming;
+use tokio_rustls::TlsConnector;
+use url::{Host, Position, Url};
+
+pub use guard::{Guard, Refusal};
+pub use network::{Network, Pending, SystemNetwork};
+use pool::{Connection, Pool};
+
+/// How much of a response body is read unless [`Options`] says otherwise.
+pub const MAX_RESPONSE_BYTES: usize = 4096;
+
+/// How long to wait for one address of a host before trying its next.
+const NEXT_ADDRESS_AFTER: Duration = Duration::from_secs(2);
+
+/// Sends requests over HTTP/1.1, and keeps connections alive between them.
+pub struct Client {
+    guard: Option<Guard>,
+    max_response_bytes: usize,
+    network: Arc<dyn Network>,
+    pool: Pool,
+    tls: TlsConnector,
+}
+
+/// How a [`Client`] is set up.
+pub struct Options {
+    /// A PEM file of certificate authorities to trust beside the usual ones.
+    pub ca_file: Option<PathBuf>,
+    /// Limits where requests may go. Without one, any http or https URL is dialled.
+    pub guard: Option<Guard>,
+    pub max_response_bytes: usize,
+    pub network: Arc<dyn Network>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            ca_file: None,
+            guard: None,
+            max_response_bytes: MAX_RESPONSE_BYTES,
+            network: Arc::new(SystemNetwork::default()),
+        }
+    }
+}
+
+/// A request. The client adds only `Host` and `Content-Length`.
+#[derive(Clone)]
+pub struct Request {
+    pub method: Method,
+    pub url: Url,
+    pub headers: HeaderMap,
+    pub body: Bytes,
+}
+
+/// A response, with its body cut at the client's limit.
+pub struct Response {
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    pub body: Vec<u8>,
+}
+
+/// Why no response arrived. No variant quotes a URL's path, query or credentials.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot use the CA file {path}: {reason}")]
+    CaFile { path: PathBuf, reason: String },
+    #[error("the URL must start with https:// or http://, and name a host")]
+    Url,
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    #[error("cannot resolve {host}: {reason}")]
+    Resolve { host: String, reason: String },
+    #[error("cannot connect to {address}: {reason}")]
+    Connect { address: SocketAddr, reason: String },
+    #[error("TLS failed: {0}")]
+    Tls(String),
+    #[error("the connection failed: {0}")]
+    Connection(String),
+    #[error("timeout: no complete response within {0:?}")]
+    Timeout(Duration),
+}
+
+impl From<hyper::Error> for Error {
+    fn from(error: hyper::Error) -> Self {
+        Self::Connection(match std::error::Error::source(&error) {
+            Some(cause) => format!("{error}: {cause}"),
+            None => error.to_string(),
+        })
+    }
+}
+
+impl Client {
+    pub fn new(options: Options) -> Result<Self, Error> {
+        Ok(Self {
+            tls: tls::connector(options.ca_file.as_deref())?,
+            guard: options.guard,
+            max_response_bytes: options.max_response_bytes,
+            network: options.network,
+            pool: Pool::default(),
+        })
+    }
+
+    /// Sends `request` and returns within `deadline`, whatever the peer does.
+    pub async fn send(&self, request: &Request, deadline: Duration) -> Result<Response, Error> {
+        let exchange = tokio::time::timeout(deadline, self.exchange(request));
+        exchange.await.map_err(|_| Error::Timeout(deadline))?
+    }
+
+    /// Looks up the addresses that a request to `url` may use, without dialling any.
+    pub async fn addresses(&self, url: &Url) -> Result<Vec<IpAddr>, Error> {
+        if let Some(guard) = &self.guard {
+            guard.check_url(url)?;
+        }
+        let addresses = match (url.scheme(), url.host()) {
+            ("http" | "https", Some(Host::Ipv4(address))) => vec![address.into()],
+            ("http" | "https", Some(Host::Ipv6(address))) => vec![address.into()],
+            ("http" | "https", Some(Host::Domain(host))) => {
+                let answer = self.network.resolve(host).await;
+                answer.map_err(|error| Error::Resolve {
+                    host: host.to_owned(),
+                    reason: error.to_string(),
+                })?
+            }
+            _ => return Err(Error::Url),
+        };
+        match &self.guard {
+            Some(guard) => Ok(guard.check_addresses(url, addresses)?),
+            None => Ok(addresses),
+        }
+    }
+
+    async fn exchange(&self, request: &Request) -> Result<Response, Error> {
+        let addresses = self.addresses(&request.url).await?;
+        let origin = &request.url[..Position::BeforePath];
+        let mut message = message(request)?;
+        let (connection, response) = loop {
+            let idle = self.pool.take(origin, &addresses);
+            let reused = idle.is_some();
+            let mut connection = match idle {
+                Some(connection) => connection,
+                // Boxed, since a handshake's state is large and seldom needed.
+                None => Box::pin(self.connect(&request.url, &addresses)).await?,
+            };
+            if reused && connection.sender.ready().await.is_err() {
+                continue;
+            }
+            match connection.sender.try_send_request(message).await {
+                Ok(response) => break (connection, response),
+                Err(mut error) => match error.take_message() {
+                    Some(unsent) if reused => message = unsent,
+                    _ => return Err(error.into_error().into()),
+                },
+            }
+        };
+        let (head, body) = response.into_parts();
+        let body = read_up_to(body, self.max_response_bytes).await?;
+        if body.len() < self.max_response_bytes {
+            self.pool.put(origin, connection);
+        }
+        Ok(Response {
+            status: head.status,
+            headers: head.headers,
+            body,
+        })
+    }
+
+    /// Connects to the first of `addresses` that answers. The host is not looked up again.
+    async fn connect(&self, url: &Url, addresses: &[IpAddr]) -> Result<Connection, Error> {
+        let port = url.port_or_known_default().ok_or(Error::Url)?;
+        let mut failure = Error::Resolve {
+            host: url.host_str().unwrap_or_default().to_owned(),
+            reason: "it has no address".to_owned(),
+        };
+        for (index, &ip) in addresses.iter().enumerate() {
+            let address = SocketAddr::new(ip, port);
+            let dial = self.network.connect(address);
+            let dialled = if index + 1 < addresses.len() {
+                let limited = tokio::time::timeout(NEXT_ADDRESS_AFTER, dial).await;
+                limited.unwrap_or_else(|elapsed| Err(elapsed.into()))
+            } else {
+                dial.await
+            };
+            match dialled {
+                Ok(stream) if url.scheme() == "https" => {
+                    return Connection::open(ip, tls::secure(&self.tls, url, stream).await?).await;
+                }
+                Ok(stream) => return Connection::open(ip, stream).await,
+                Err(error) => {
+                    let reason = error.to_string();
+                    failure = Error::Connect { address, reason };
+                }
+            }
+        }
+        Err(failure)
+    }
+}
+
+fn message(request: &Request) -> Result<http::Request<Full<Bytes>>, Error> {
+    let host = &request.url[Position::BeforeHost..Position::AfterPort];
+    let target = &request.url[Position::BeforePath..Position::AfterQuery];
+    let mut message = http::Request::new(Full::new(request.body.clone()));
+    *message.method_mut() = request.method.clone();
+    *message.uri_mut() = target.parse().map_err(|_| Error::Url)?;
+    let headers = message.headers_mut();
+    headers.clone_from(&request.headers);
+    headers.insert(HOST, HeaderValue::from_str(host).map_err(|_| Error::Url)?);
+    Ok(message)
+}
+
+async fn read_up_to(mut body: Incoming, limit: usize) -> Result<Vec<u8>, Error> {
+    let mut bytes = Vec::new();
+    while bytes.len() < limit
+        && let Some(frame) = body.frame().await
+    {
+        if let Ok(data) = frame?.into_data() {
+            bytes.extend_from_slice(&data[..data.len().min(limit - bytes.len())]);
+        }
+    }
+    Ok(bytes)
+}

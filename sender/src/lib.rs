@@ -1,0 +1,5 @@
+//! The webhook sender and the commands of the `hookseal` binary.
+
+#![forbid(unsafe_code)]
+
+pub mod client;
