@@ -1,0 +1,37 @@
+//! The bytes that a scheme signs, streamed part by part and never joined for a MAC.
+
+use crate::headers::Picked;
+use crate::scheme::SignedPart;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Message<'a> {
+    pub(crate) parts: &'a [SignedPart],
+    pub(crate) headers: &'a Picked<'a>,
+    /// As sent, not as parsed: leading zeros are signed too.
+    pub(crate) timestamp: &'a [u8],
+    pub(crate) url: &'a str,
+    /// The body, or what stands for it where the scheme signs a sorted form.
+    pub(crate) content: &'a [u8],
+}
+
+impl Message<'_> {
+    #[inline]
+    pub(crate) fn write(&self, mut sink: impl FnMut(&[u8])) {
+        for part in self.parts {
+            sink(match part {
+                SignedPart::Text(text) => text.as_bytes(),
+                SignedPart::Header(slot) => self.headers.get(*slot),
+                SignedPart::Timestamp => self.timestamp,
+                SignedPart::Url => self.url.as_bytes(),
+                SignedPart::Body | SignedPart::SortedForm => self.content,
+            });
+        }
+    }
+
+    #[cfg(feature = "ed25519")]
+    pub(crate) fn to_vec(self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        self.write(|part| bytes.extend_from_slice(part));
+        bytes
+    }
+}

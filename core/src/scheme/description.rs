@@ -1,0 +1,137 @@
+//! A scheme as it is written down. `docs/custom-schemes.md` documents each member.
+
+use serde::Deserialize;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Description {
+    /// The version of this format, for descriptions that users keep in files.
+    pub(super) format: Option<u32>,
+    pub(super) name: String,
+    pub(super) signature_header: String,
+    pub(super) separator: Option<String>,
+    pub(super) versions: Vec<Version>,
+    pub(super) timestamp: Option<Timestamp>,
+    pub(super) signed: String,
+    pub(super) body_hash_parameter: Option<String>,
+    pub(super) max_body_bytes: Option<usize>,
+    #[serde(default)]
+    pub(super) header_aliases: Vec<(String, String)>,
+    #[serde(default)]
+    pub(super) id: Vec<String>,
+    #[serde(default)]
+    pub(super) r#type: Vec<String>,
+    #[serde(default)]
+    pub(super) created_at: Vec<String>,
+    #[serde(default)]
+    pub(super) key: Vec<String>,
+    #[serde(default)]
+    pub(super) ids_are_counters: bool,
+    #[serde(default)]
+    pub(super) batches: Vec<Batch>,
+    #[serde(default)]
+    pub(super) handshakes: Vec<Handshake>,
+    #[serde(default)]
+    pub(super) subscription_challenge: bool,
+}
+
+/// One kind of signature that a scheme's header can hold, and how a secret becomes its key.
+#[derive(Deserialize, Clone)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Version {
+    pub(crate) algorithm: Algorithm,
+    #[serde(default)]
+    pub(crate) prefix: String,
+    pub(crate) encoding: Encoding,
+    #[serde(default)]
+    pub(crate) key: Encoding,
+    #[serde(default)]
+    pub(crate) key_prefix: String,
+    #[serde(default)]
+    pub(crate) private_key_prefix: String,
+}
+
+impl Version {
+    pub(crate) fn key_prefixes(&self) -> impl Iterator<Item = &[u8]> {
+        let prefixes = [
+            self.key_prefix.as_bytes(),
+            self.private_key_prefix.as_bytes(),
+        ];
+        prefixes.into_iter().filter(|prefix| !prefix.is_empty())
+    }
+}
+
+#[derive(Deserialize, Clone, Copy, PartialEq, Eq)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Algorithm {
+    HmacSha256,
+    HmacSha1,
+    HmacSha512,
+    Ed25519,
+    /// The header is the secret itself, and nothing is signed.
+    Token,
+}
+
+#[derive(Deserialize, Clone, Copy, PartialEq, Eq, Default)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Encoding {
+    #[default]
+    Text,
+    Hex,
+    Base64,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Timestamp {
+    /// The name of a header of its own.
+    Header(String),
+    /// The prefix of an entry in the signature header.
+    Entry(String),
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Batch {
+    pub(super) path: String,
+    #[serde(default)]
+    pub(super) id: Vec<String>,
+    #[serde(default)]
+    pub(super) r#type: Vec<String>,
+    #[serde(default)]
+    pub(super) created_at: Vec<String>,
+    #[serde(default)]
+    pub(super) key: Vec<String>,
+    pub(super) related: Option<Related>,
+}
+
+/// A list beside a batch's items, narrowed to the entry whose `member` equals the item's `equals`.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Related {
+    pub(crate) list: String,
+    pub(crate) member: String,
+    pub(crate) equals: String,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Handshake {
+    pub(super) when: String,
+    pub(super) equals: String,
+    pub(super) unless: Option<String>,
+    pub(super) reply: Answer,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase", deny_unknown_fields)]
+pub(super) enum Answer {
+    Empty,
+    Json(String),
+    Text(String),
+    Proof {
+        of: String,
+        text_member: String,
+        mac_member: String,
+    },
+}

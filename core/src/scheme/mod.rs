@@ -1,0 +1,177 @@
+//! Schemes: how a provider signs, as data. The built-in ones are the files in `schemes/`.
+
+mod description;
+mod rules;
+mod template;
+
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+pub(crate) use description::{Algorithm, Encoding, Related, Version};
+pub(crate) use rules::{
+    Answer, Batch, Labelling, MAX_HEADERS, Rules, SIGNATURE_SLOT, TimestampSource,
+};
+pub(crate) use template::{Field, SignedPart, Template, TemplatePart};
+
+use crate::ConfigError;
+use crate::signature_header::MAX_SIGNATURES;
+
+macro_rules! built_in {
+    ($($name:literal),*) => { [$(($name, include_str!(concat!("../../schemes/", $name, ".json")))),*] };
+}
+
+const BUILT_IN: &[(&str, &str)] = &built_in![
+    "daval", "probara", "standard", "meta", "slack", "telegram", "discord", "line", "twilio",
+    "teams", "zoom", "stripe", "github", "shopify", "paddle"
+];
+
+/// How a provider signs, and where its events carry their id and type. Cheap to clone.
+///
+/// ```
+/// use hookseal::{Scheme, Verifier};
+///
+/// let acme = Scheme::from_json(r#"{
+///     "name": "acme",
+///     "signature_header": "X-Acme-Signature",
+///     "versions": [{"algorithm": "hmac-sha256", "prefix": "sha256=", "encoding": "hex"}],
+///     "signed": "{body}",
+///     "id": ["{body.id}"]
+/// }"#)?;
+/// assert_eq!(Verifier::new(acme, ["secret"])?.scheme().name(), "acme");
+/// # Ok::<(), hookseal::ConfigError>(())
+/// ```
+#[derive(Clone)]
+pub struct Scheme(Shared);
+
+/// Every event holds its scheme, and a built-in one spares it a contended reference count.
+#[derive(Clone)]
+enum Shared {
+    BuiltIn(&'static Rules),
+    Custom(Arc<Rules>),
+}
+
+impl Scheme {
+    /// The built-in scheme of this name, in any letter case.
+    pub fn named(name: &str) -> Result<Self, ConfigError> {
+        static COMPILED: [OnceLock<Result<Rules, String>>; BUILT_IN.len()] =
+            [const { OnceLock::new() }; BUILT_IN.len()];
+        let name = name.trim();
+        let Some(index) = Self::names().position(|known| known.eq_ignore_ascii_case(name)) else {
+            // Anything but a short word may be a secret that was passed in the scheme's place.
+            let is_word = name.len() <= 12 && name.bytes().all(|byte| byte.is_ascii_alphabetic());
+            return Err(ConfigError::UnknownScheme {
+                name: is_word.then(|| name.to_owned()),
+            });
+        };
+        match COMPILED[index].get_or_init(|| Rules::compile(BUILT_IN[index].1)) {
+            Ok(rules) => Ok(Self(Shared::BuiltIn(rules))),
+            Err(reason) => Err(ConfigError::invalid_option("scheme", reason)),
+        }
+    }
+
+    /// A scheme of your own, from its description. One that does not sign the body is refused.
+    pub fn from_json(description: &str) -> Result<Self, ConfigError> {
+        let refuse = |reason| ConfigError::invalid_option("scheme", reason);
+        let rules = Rules::compile(description.trim_start_matches('\u{feff}')).map_err(refuse)?;
+        if !rules.signs_body() {
+            let reason = "it does not sign the body, so anyone could change an event; \
+                          put {body} in `signed`, under an HMAC or Ed25519";
+            return Err(refuse(reason.to_owned()));
+        }
+        Ok(Self(Shared::Custom(Arc::new(rules))))
+    }
+
+    /// The names of the built-in schemes.
+    pub fn names() -> impl Iterator<Item = &'static str> {
+        BUILT_IN.iter().map(|(name, _)| *name)
+    }
+
+    /// The scheme's name, which also scopes its event ids in a store.
+    pub fn name(&self) -> &str {
+        &self.rules().name
+    }
+
+    /// Every header that the scheme reads, as its provider spells it. The first holds the signature.
+    pub fn header_names(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.rules()
+            .headers
+            .iter()
+            .map(|header| header.name.as_str())
+    }
+
+    /// Whether `name`, in any letter case, is one of [`Self::header_names`].
+    #[inline]
+    pub fn reads_header(&self, name: &[u8]) -> bool {
+        self.rules().header(name).is_some()
+    }
+
+    /// Whether the signature covers the body. Only Telegram's does not.
+    pub fn signs_body(&self) -> bool {
+        self.rules().signs_body()
+    }
+
+    /// Whether the signature covers a time, which limits how long a request can be replayed.
+    #[inline]
+    pub fn has_timestamp(&self) -> bool {
+        self.rules().timestamp.is_some()
+    }
+
+    /// Whether the signature covers the request's URL.
+    pub fn needs_url(&self) -> bool {
+        self.rules().signs_url
+    }
+
+    /// Whether ids are only counters, which two applications would confuse without a namespace.
+    pub fn needs_namespace(&self) -> bool {
+        self.rules().ids_are_counters
+    }
+
+    /// How many signatures one request can carry.
+    pub fn max_signatures(&self) -> usize {
+        self.rules().separator.map_or(1, |_| MAX_SIGNATURES)
+    }
+
+    #[inline]
+    pub(crate) fn rules(&self) -> &Rules {
+        match &self.0 {
+            Shared::BuiltIn(rules) => rules,
+            Shared::Custom(rules) => rules,
+        }
+    }
+}
+
+impl fmt::Debug for Scheme {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Scheme").field(&self.name()).finish()
+    }
+}
+
+/// A [`Scheme`], or the name of a built-in one.
+pub trait IntoScheme {
+    /// The scheme, or `unknown_scheme`.
+    fn into_scheme(self) -> Result<Scheme, ConfigError>;
+}
+
+impl IntoScheme for Scheme {
+    fn into_scheme(self) -> Result<Scheme, ConfigError> {
+        Ok(self)
+    }
+}
+
+impl IntoScheme for &Scheme {
+    fn into_scheme(self) -> Result<Scheme, ConfigError> {
+        Ok(self.clone())
+    }
+}
+
+impl IntoScheme for &str {
+    fn into_scheme(self) -> Result<Scheme, ConfigError> {
+        Scheme::named(self)
+    }
+}
+
+impl IntoScheme for &String {
+    fn into_scheme(self) -> Result<Scheme, ConfigError> {
+        Scheme::named(self)
+    }
+}

@@ -1,0 +1,390 @@
+//! A description, validated and compiled into what the verifier and the signer run on.
+
+use super::description::{self, Algorithm, Description, Encoding, Related, Version};
+use super::template::{self, Field, SignedPart, Slots, Template, TemplatePart};
+use crate::VerificationError;
+
+/// Headers are picked into an array of this size. No known provider needs more than four.
+pub(crate) const MAX_HEADERS: usize = 8;
+pub(crate) const SIGNATURE_SLOT: usize = 0;
+/// Above the largest documented payload, WhatsApp's 3 MB.
+const DEFAULT_MAX_BODY_BYTES: usize = 4 << 20;
+/// Thirty times the longest built-in description.
+const MAX_DESCRIPTION_BYTES: usize = 64 << 10;
+/// Splitting a batch recurses once for each name in its path.
+const MAX_BATCH_DEPTH: usize = 16;
+
+pub(crate) struct Rules {
+    pub(crate) name: String,
+    /// By slot: the signature, the timestamp, other signed headers, unsigned ones. Then aliases.
+    pub(crate) headers: Vec<Header>,
+    pub(crate) first_kept_slot: usize,
+    pub(crate) required_slots: usize,
+    pub(crate) slots: usize,
+    /// The header that is the whole id, if there is one.
+    pub(crate) id_slot: Option<usize>,
+    pub(crate) separator: Option<u8>,
+    pub(crate) versions: Vec<Version>,
+    pub(crate) timestamp: Option<TimestampSource>,
+    pub(crate) signed: Vec<SignedPart>,
+    pub(crate) signs_url: bool,
+    pub(crate) signs_form: bool,
+    pub(crate) body_hash_parameter: Option<String>,
+    pub(crate) max_body_bytes: usize,
+    pub(crate) labelling: Labelling,
+    pub(crate) ids_are_counters: bool,
+    pub(crate) batches: Vec<Batch>,
+    pub(crate) handshakes: Vec<Handshake>,
+    pub(crate) subscription_challenge: bool,
+}
+
+pub(crate) struct Header {
+    pub(crate) name: String,
+    pub(crate) slot: usize,
+    pub(crate) is_alias: bool,
+}
+
+pub(crate) enum TimestampSource {
+    Header(usize),
+    Entry(String),
+}
+
+/// Alternatives for each label of an event. The first that has a value wins.
+#[derive(Default)]
+pub(crate) struct Labelling {
+    pub(crate) id: Vec<Template>,
+    pub(crate) event_type: Vec<Template>,
+    pub(crate) created_at: Vec<Template>,
+    pub(crate) key: Vec<Template>,
+    /// Lets the key come from the id that was already read, without a second scan of the body.
+    pub(crate) key_is_id: bool,
+}
+
+pub(crate) struct Batch {
+    pub(crate) path: Vec<String>,
+    pub(crate) labelling: Labelling,
+    pub(crate) related: Option<Related>,
+}
+
+pub(crate) struct Handshake {
+    pub(crate) when: Template,
+    pub(crate) equals: String,
+    pub(crate) unless: Option<Template>,
+    pub(crate) reply: Answer,
+}
+
+pub(crate) enum Answer {
+    Empty,
+    Json(String),
+    Text(Template),
+    Proof {
+        of: Template,
+        text_member: String,
+        mac_member: String,
+    },
+}
+
+impl Rules {
+    pub(super) fn compile(json: &str) -> Result<Self, String> {
+        ensure(
+            json.len() <= MAX_DESCRIPTION_BYTES,
+            "its description is longer than 64 KiB",
+        )?;
+        let from: Description = serde_json::from_str(json).map_err(|error| error.to_string())?;
+        check(&from)?;
+
+        let mut headers = Vec::new();
+        slot(&mut headers, &from.signature_header)?;
+        let timestamp = match from.timestamp {
+            Some(description::Timestamp::Header(name)) => {
+                Some(TimestampSource::Header(slot(&mut headers, &name)?))
+            }
+            Some(description::Timestamp::Entry(prefix)) => Some(TimestampSource::Entry(prefix)),
+            None => None,
+        };
+        // The signature may be the secret itself, and an event keeps its time as a number.
+        let first_kept_slot = headers.len();
+        let kept_slot = |headers: &mut Vec<Header>, name: &str| match slot(headers, name)? {
+            slot if slot >= first_kept_slot => Ok(slot),
+            _ => Err(format!(
+                "{{header.{name}}} is the signature or the timestamp"
+            )),
+        };
+        let signed = template::signed(&from.signed, &mut |name| kept_slot(&mut headers, name))?;
+        let required_slots = headers.len();
+        check_signed(
+            &signed,
+            timestamp.is_some(),
+            from.body_hash_parameter.is_some(),
+        )?;
+
+        let slots: Slots<'_> = &mut |name| kept_slot(&mut headers, name);
+        let labels = [&from.id, &from.r#type, &from.created_at, &from.key];
+        let labelling = Labelling::compile(labels, required_slots, slots)?;
+        let mut batches = Vec::new();
+        for batch in from.batches {
+            let path = template::path(&batch.path);
+            ensure(
+                path.len() <= MAX_BATCH_DEPTH,
+                "a batch's `path` has more than 16 names",
+            )?;
+            let labels = [&batch.id, &batch.r#type, &batch.created_at, &batch.key];
+            let labelling = Labelling::compile(labels, required_slots, slots)?;
+            batches.push(Batch {
+                path,
+                labelling,
+                related: batch.related,
+            });
+        }
+        let handshakes = from
+            .handshakes
+            .into_iter()
+            .map(|from| Handshake::compile(from, slots));
+        let handshakes = handshakes.collect::<Result<_, _>>()?;
+
+        let slots = headers.len();
+        for (alias, name) in from.header_aliases {
+            let header = headers
+                .iter()
+                .find(|header| header.name.eq_ignore_ascii_case(&name));
+            let slot = header
+                .ok_or_else(|| format!("no header {name} exists to alias"))?
+                .slot;
+            headers.push(Header {
+                name: header_name(&alias)?,
+                slot,
+                is_alias: true,
+            });
+        }
+        let id_slot = match labelling.id.as_slice() {
+            [only] if let [TemplatePart::Value(Field::Header(slot))] = only[..] => Some(slot),
+            _ => None,
+        };
+        Ok(Self {
+            name: from.name,
+            headers,
+            first_kept_slot,
+            required_slots,
+            slots,
+            id_slot,
+            separator: from
+                .separator
+                .and_then(|separator| separator.bytes().next()),
+            versions: from.versions,
+            timestamp,
+            signs_url: signed.contains(&SignedPart::Url),
+            signs_form: signed.contains(&SignedPart::SortedForm),
+            signed,
+            body_hash_parameter: from.body_hash_parameter,
+            max_body_bytes: from.max_body_bytes.unwrap_or(DEFAULT_MAX_BODY_BYTES),
+            labelling,
+            ids_are_counters: from.ids_are_counters,
+            batches,
+            handshakes,
+            subscription_challenge: from.subscription_challenge,
+        })
+    }
+
+    #[inline]
+    pub(crate) fn header(&self, name: &[u8]) -> Option<&Header> {
+        self.headers
+            .iter()
+            .find(|header| header.name.as_bytes().eq_ignore_ascii_case(name))
+    }
+
+    pub(crate) fn signs_body(&self) -> bool {
+        (self.signs_form || self.signed.contains(&SignedPart::Body))
+            && self
+                .versions
+                .iter()
+                .all(|version| version.algorithm != Algorithm::Token)
+    }
+
+    #[cold]
+    pub(crate) fn malformed(&self, slot: usize, problem: &'static str) -> VerificationError {
+        VerificationError::MalformedHeader {
+            name: self.headers[slot].name.clone(),
+            problem,
+        }
+    }
+}
+
+impl Labelling {
+    fn compile(
+        [id, event_type, created_at, key]: [&Vec<String>; 4],
+        signed_slots: usize,
+        slots: Slots<'_>,
+    ) -> Result<Self, String> {
+        let mut compile = |texts: &Vec<String>| -> Result<Vec<Template>, String> {
+            texts
+                .iter()
+                .map(|text| template::label(text, slots))
+                .collect()
+        };
+        let mut key_is_id = key.is_empty();
+        let mut key = compile(if key_is_id { id } else { key })?;
+        for template in &mut key {
+            let varies = template
+                .iter()
+                .any(|part| matches!(part, TemplatePart::Value(_)));
+            ensure(
+                varies,
+                "an `id` or `key` without a field, such as {body.id}, never varies",
+            )?;
+            // Anyone can set an unsigned header, so alone it could displace a real event.
+            let unsigned = |part: &TemplatePart| matches!(part, TemplatePart::Value(Field::Header(slot)) if *slot >= signed_slots);
+            if template.iter().any(unsigned) {
+                key_is_id = false;
+                template.push(TemplatePart::Text(":".to_owned()));
+                template.push(TemplatePart::Value(Field::Digest));
+            }
+        }
+        let (id, event_type) = (compile(id)?, compile(event_type)?);
+        Ok(Self {
+            id,
+            event_type,
+            created_at: compile(created_at)?,
+            key,
+            key_is_id,
+        })
+    }
+}
+
+impl Handshake {
+    fn compile(from: description::Handshake, slots: Slots<'_>) -> Result<Self, String> {
+        let mut label = |text: String| template::label(&text, slots);
+        let reply = match from.reply {
+            description::Answer::Empty => Answer::Empty,
+            description::Answer::Json(json) => Answer::Json(json),
+            description::Answer::Text(text) => Answer::Text(label(text)?),
+            description::Answer::Proof {
+                of,
+                text_member,
+                mac_member,
+            } => Answer::Proof {
+                of: label(of)?,
+                text_member,
+                mac_member,
+            },
+        };
+        let unless = from.unless.map(&mut label).transpose()?;
+        Ok(Self {
+            when: label(from.when)?,
+            equals: from.equals,
+            unless,
+            reply,
+        })
+    }
+}
+
+fn check(from: &Description) -> Result<(), String> {
+    ensure(
+        from.format.is_none_or(|format| format == 1),
+        "its `format` needs a newer hookseal",
+    )?;
+    let is_name = (1..=40).contains(&from.name.len()) && from.name.bytes().all(is_name_byte);
+    ensure(is_name, "`name` must be 1 to 40 letters, digits, - or _")?;
+    ensure(
+        (1..=4).contains(&from.versions.len()),
+        "`versions` must list 1 to 4 signatures",
+    )?;
+    let separator = from.separator.as_deref();
+    let is_separator = separator.is_none_or(|text| [",", ";", " ", "|", "&"].contains(&text));
+    ensure(
+        is_separator,
+        "`separator` must be a comma, a semicolon, a space, | or &",
+    )?;
+    let is_prefix = |prefix: &str| {
+        prefix
+            .bytes()
+            .all(|byte| byte.is_ascii_graphic() || byte == b' ')
+            && separator.is_none_or(|separator| !prefix.contains(separator))
+    };
+    if let Some(description::Timestamp::Entry(prefix)) = &from.timestamp {
+        let fits = separator.is_some() && !prefix.is_empty() && is_prefix(prefix);
+        ensure(
+            fits,
+            "a timestamp `entry` needs a `separator`, and a prefix without it",
+        )?;
+    }
+    let mixed = from
+        .versions
+        .iter()
+        .any(|version| version.algorithm != Algorithm::Ed25519);
+    for version in &from.versions {
+        ensure(
+            is_prefix(&version.prefix),
+            "a `prefix` must be ASCII, without the separator",
+        )?;
+        let is_encoded = version.encoding != Encoding::Text;
+        let is_token = version.algorithm == Algorithm::Token;
+        ensure(
+            is_encoded != is_token,
+            "a signature's `encoding` must be hex or base64",
+        )?;
+        if version.algorithm == Algorithm::Ed25519 {
+            ensure(
+                version.key != Encoding::Text,
+                "an ed25519 `key` must be hex or base64",
+            )?;
+            ensure(
+                !mixed || !version.key_prefix.is_empty(),
+                "beside an HMAC, ed25519 needs a `key_prefix`, or its public key would be a secret",
+            )?;
+        }
+    }
+    Ok(())
+}
+
+fn check_signed(signed: &[SignedPart], has_timestamp: bool, has_hash: bool) -> Result<(), String> {
+    let signs = |part| signed.contains(&part);
+    ensure(
+        signs(SignedPart::Timestamp) == has_timestamp,
+        "`timestamp` and {timestamp} in `signed` go together: an unsigned time proves nothing",
+    )?;
+    ensure(
+        !(signs(SignedPart::Body) && signs(SignedPart::SortedForm)),
+        "`signed` takes {body} or {sorted_form}, not both",
+    )?;
+    ensure(
+        !has_hash || (signs(SignedPart::Url) && signs(SignedPart::SortedForm)),
+        "`body_hash_parameter` needs {url} and {sorted_form} in `signed`",
+    )
+}
+
+fn slot(headers: &mut Vec<Header>, name: &str) -> Result<usize, String> {
+    let name = header_name(name)?;
+    if let Some(known) = headers
+        .iter()
+        .find(|header| header.name.eq_ignore_ascii_case(&name))
+    {
+        return Ok(known.slot);
+    }
+    let slot = headers.len();
+    ensure(slot < MAX_HEADERS, "it reads more than 8 headers")?;
+    headers.push(Header {
+        name,
+        slot,
+        is_alias: false,
+    });
+    Ok(slot)
+}
+
+fn header_name(name: &str) -> Result<String, String> {
+    match name.trim_ascii() {
+        name if !name.is_empty() && name.bytes().all(is_name_byte) => Ok(name.to_owned()),
+        _ => Err("a header's name must be letters, digits, - or _".to_owned()),
+    }
+}
+
+fn is_name_byte(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || byte == b'-' || byte == b'_'
+}
+
+fn ensure(holds: bool, otherwise: &str) -> Result<(), String> {
+    if holds {
+        Ok(())
+    } else {
+        Err(otherwise.to_owned())
+    }
+}

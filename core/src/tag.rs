@@ -1,0 +1,80 @@
+//! Signatures as bytes, and the one comparison that every verdict on a secret goes through.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use sha2::{Digest, Sha256};
+use subtle::{Choice, ConstantTimeEq};
+
+use crate::scheme::{Algorithm, Encoding, Version};
+
+/// The longest signature of any algorithm: Ed25519's, and HMAC-SHA512's.
+const MAX_TAG_BYTES: usize = 64;
+
+/// A MAC, signature or digest, zero-padded so that it lives on the stack.
+#[derive(Clone, Copy)]
+pub(crate) struct Tag {
+    bytes: [u8; MAX_TAG_BYTES],
+    len: usize,
+}
+
+impl Tag {
+    #[inline]
+    pub(crate) fn new(tag: &[u8]) -> Self {
+        let mut bytes = [0; MAX_TAG_BYTES];
+        bytes[..tag.len()].copy_from_slice(tag);
+        Self {
+            bytes,
+            len: tag.len(),
+        }
+    }
+
+    /// Stands in for a token, so that comparing two tokens does not depend on their lengths.
+    pub(crate) fn digest(token: &[u8]) -> Self {
+        Self::new(&Sha256::digest(token))
+    }
+
+    /// Reads one entry of a signature header, if it is a well-formed signature of `version`.
+    #[inline]
+    pub(crate) fn decode(entry: &[u8], version: &Version) -> Option<Self> {
+        let text = entry.strip_prefix(version.prefix.as_bytes())?;
+        let len = match version.algorithm {
+            Algorithm::Token => return Some(Self::digest(text)),
+            Algorithm::HmacSha1 => 20,
+            Algorithm::HmacSha256 => 32,
+            Algorithm::HmacSha512 | Algorithm::Ed25519 => 64,
+        };
+        let mut bytes = [0; MAX_TAG_BYTES];
+        let decoded = match version.encoding {
+            // The length check also keeps out the `0x` that the decoder would skip.
+            Encoding::Hex => {
+                text.len() == 2 * len && const_hex::decode_to_slice(text, &mut bytes[..len]).is_ok()
+            }
+            Encoding::Base64 => STANDARD.decode_slice(text, &mut bytes) == Ok(len),
+            Encoding::Text => false,
+        };
+        decoded.then_some(Self { bytes, len })
+    }
+
+    pub(crate) fn as_bytes(&self) -> &[u8] {
+        &self.bytes[..self.len]
+    }
+
+    /// Compares in constant time. Lengths are public: the algorithm fixes them.
+    #[inline]
+    pub(crate) fn matches(&self, other: &Self) -> bool {
+        let (ours, theirs) = (self.bytes.as_chunks().0, other.bytes.as_chunks().0);
+        let difference = ours
+            .iter()
+            .zip(theirs)
+            .fold(0, |difference, (ours, theirs)| {
+                difference | (u64::from_ne_bytes(*ours) ^ u64::from_ne_bytes(*theirs))
+            });
+        self.len == other.len && reveal(difference.ct_eq(&0))
+    }
+}
+
+/// The only place where a value that depends on a key may steer a branch.
+#[inline(never)]
+fn reveal(verdict: Choice) -> bool {
+    verdict.into()
+}

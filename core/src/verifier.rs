@@ -1,0 +1,198 @@
+//! From raw bytes to a verdict.
+
+use std::fmt;
+use std::time::Duration;
+
+use crate::headers::{Kept, Picked};
+use crate::key::{Key, Purpose};
+use crate::message::Message;
+use crate::scheme::IntoScheme;
+use crate::signature_header::Claims;
+use crate::tag::Tag;
+use crate::{ConfigError, Event, Headers, Scheme, Secret, VerificationError, form, timestamp};
+
+/// What Daval, Probara, Stripe, Slack and the Standard Webhooks libraries use.
+const DEFAULT_TOLERANCE_SECONDS: u64 = 300;
+
+/// Checks requests of one scheme against one or more secrets. Build it once and share it.
+///
+/// ```
+/// use hookseal::{SignOptions, Signer, Verifier};
+///
+/// let body = br#"{"id":"evt_1","type":"quotation.approved"}"#;
+/// let headers = Signer::new("daval", ["whsec_old"])?.sign(body, SignOptions::default())?;
+///
+/// let verifier = Verifier::new("daval", ["whsec_new", "whsec_old"])?;
+/// let event = verifier.verify(body, &headers)?;
+/// assert_eq!((event.id(), event.secret_index()), (Some("evt_1"), 1));
+/// assert_eq!(verifier.verify(b"{}", &headers).unwrap_err().code(), "signature_mismatch");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone)]
+pub struct Verifier {
+    scheme: Scheme,
+    pub(crate) keys: Vec<Key>,
+    /// Kept so that `explain` can try other readings of them.
+    pub(crate) secrets: Vec<Secret>,
+    pub(crate) verify_token: Option<Secret>,
+    tolerance_seconds: u64,
+    max_body_bytes: usize,
+}
+
+impl Verifier {
+    /// A verifier that accepts a signature by any of `secrets`. During a rotation, give both.
+    pub fn new(
+        scheme: impl IntoScheme,
+        secrets: impl IntoIterator<Item: Into<Secret>>,
+    ) -> Result<Self, ConfigError> {
+        let scheme = scheme.into_scheme()?;
+        let secrets: Vec<Secret> = secrets.into_iter().map(Into::into).collect();
+        Ok(Self {
+            keys: Key::prepare(scheme.rules(), &secrets, Purpose::Verify)?,
+            secrets,
+            verify_token: None,
+            tolerance_seconds: DEFAULT_TOLERANCE_SECONDS,
+            max_body_bytes: scheme.rules().max_body_bytes,
+            scheme,
+        })
+    }
+
+    /// How far a signed time may be from now, either way, in whole seconds. The default is 300.
+    #[must_use]
+    pub fn with_tolerance(mut self, tolerance: Duration) -> Self {
+        self.tolerance_seconds = tolerance.as_secs();
+        self
+    }
+
+    /// The longest body to accept. The default is 4 MiB, or 25 MiB for GitHub.
+    #[must_use]
+    pub fn with_max_body_bytes(mut self, limit: usize) -> Self {
+        self.max_body_bytes = limit;
+        self
+    }
+
+    /// The scheme that this verifier checks.
+    pub fn scheme(&self) -> &Scheme {
+        &self.scheme
+    }
+
+    /// The longest body that this verifier accepts. Stop reading a request past it.
+    pub fn max_body_bytes(&self) -> usize {
+        self.max_body_bytes
+    }
+
+    /// Verifies a request against the system clock. The event takes `body`, borrowed or owned.
+    #[cfg(not(all(target_family = "wasm", target_os = "unknown")))]
+    #[inline]
+    pub fn verify<B: AsRef<[u8]>>(
+        &self,
+        body: B,
+        headers: &(impl Headers + ?Sized),
+    ) -> Result<Event<B>, VerificationError> {
+        let now = self.scheme.has_timestamp().then(timestamp::now).flatten();
+        self.verify_at(body, headers, now.unwrap_or_default(), None)
+    }
+
+    /// Verifies a request at `now`, in Unix seconds. `url` is the full public URL of the request,
+    /// which only schemes that sign it need.
+    #[inline]
+    pub fn verify_at<B: AsRef<[u8]>>(
+        &self,
+        body: B,
+        headers: &(impl Headers + ?Sized),
+        now: u64,
+        url: Option<&str>,
+    ) -> Result<Event<B>, VerificationError> {
+        let rules = self.scheme.rules();
+        let headers = Picked::new(rules, headers);
+        let (timestamp, secret_index) = self.judge(body.as_ref(), &headers, now, url)?;
+        let kept = Kept::new(rules, &headers, url);
+        Ok(Event::new(
+            self.scheme.clone(),
+            body,
+            kept,
+            timestamp,
+            secret_index,
+        ))
+    }
+
+    /// The signed time and the matching secret's index. The checks run in their documented order.
+    pub(crate) fn judge(
+        &self,
+        body: &[u8],
+        headers: &Picked<'_>,
+        now: u64,
+        url: Option<&str>,
+    ) -> Result<(Option<u64>, usize), VerificationError> {
+        let rules = self.scheme.rules();
+        if body.len() > self.max_body_bytes {
+            return Err(VerificationError::BodyTooLarge {
+                limit: self.max_body_bytes,
+            });
+        }
+        let claims = Claims::parse(rules, headers)?;
+        let url = url.unwrap_or_default();
+        if rules.signs_url && url.is_empty() {
+            return Err(VerificationError::MissingUrl);
+        }
+        if let Some(signed) = claims.timestamp {
+            timestamp::check(signed, now, self.tolerance_seconds)?;
+        }
+        let content = form::signed_content(rules, body, url)?;
+        let timestamp = claims.timestamp_text;
+        let message = Message {
+            parts: &rules.signed,
+            headers,
+            timestamp,
+            url,
+            content: &content,
+        };
+        let mut signer = self.find_signer(&message, &claims);
+        if rules.signs_url {
+            signer = signer
+                .or_else(|| {
+                    let url = &form::with_other_port(url)?;
+                    self.find_signer(&Message { url, ..message }, &claims)
+                })
+                .filter(|_| form::body_hash_holds(rules, body, url));
+        }
+        Ok((
+            claims.timestamp,
+            signer.ok_or(VerificationError::SignatureMismatch)?,
+        ))
+    }
+
+    fn find_signer(&self, message: &Message<'_>, claims: &Claims<'_>) -> Option<usize> {
+        let versions = &self.scheme.rules().versions;
+        let key = self.keys.iter().find(|key| {
+            let version = &versions[key.version];
+            key.accepts(
+                message,
+                claims
+                    .signatures
+                    .iter()
+                    .filter_map(|s| Tag::decode(s, version)),
+            )
+        })?;
+        Some(key.secret_index)
+    }
+}
+
+impl fmt::Debug for Verifier {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self {
+            scheme,
+            keys: _,
+            secrets,
+            verify_token: _,
+            tolerance_seconds,
+            max_body_bytes,
+        } = self;
+        f.debug_struct("Verifier")
+            .field("scheme", &scheme.name())
+            .field("secrets", &secrets.len())
+            .field("tolerance_seconds", tolerance_seconds)
+            .field("max_body_bytes", max_body_bytes)
+            .finish_non_exhaustive()
+    }
+}
