@@ -16,11 +16,17 @@
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
 
+#[cfg(feature = "axum")]
+pub mod axum;
 mod batch;
+#[cfg(feature = "capture")]
+pub mod capture;
 #[cfg(feature = "ed25519")]
 mod ed25519;
 mod error;
 mod event;
+#[cfg(feature = "events")]
+pub mod events;
 mod explain;
 mod form;
 mod handshake;
@@ -29,11 +35,17 @@ mod json;
 mod key;
 mod labels;
 mod message;
+#[cfg(feature = "receiving")]
+pub mod receiving;
 mod reply;
+#[cfg(feature = "samples")]
+pub mod samples;
 mod scheme;
 mod secret;
 mod signature_header;
 mod signer;
+#[cfg(feature = "receiving")]
+pub mod store;
 mod tag;
 mod timestamp;
 mod verifier;
@@ -42,9 +54,13 @@ pub use error::{ConfigError, VerificationError};
 pub use event::Event;
 pub use explain::Explanation;
 pub use headers::Headers;
+#[cfg(all(feature = "receiving", not(target_family = "wasm")))]
+pub use receiving::{HandlerError, Inbox, Options, Receiver, Workers};
 pub use reply::Reply;
 pub use scheme::{IntoScheme, Scheme};
 pub use secret::Secret;
 pub use signer::{SignOptions, Signer};
+#[cfg(feature = "receiving")]
+pub use store::StoreError;
 pub use verifier::Verifier;
 
