@@ -1,0 +1,104 @@
+//! Users' own descriptions.
+
+use hookseal::{Scheme, SignOptions, Signer, Verifier};
+use serde_json::{Value, json};
+
+use crate::{NOW, verdict};
+
+/// The first example of the manual's page.
+fn documented() -> Value {
+    let page = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/custom-schemes.md");
+    let page = std::fs::read_to_string(page).unwrap();
+    page.split("```json")
+        .nth(1)
+        .unwrap()
+        .split("```")
+        .next()
+        .unwrap()
+        .parse()
+        .unwrap()
+}
+
+#[test]
+fn the_documented_scheme_signs_and_verifies() {
+    let scheme = Scheme::from_json(&format!("\u{feff}{}\r\n", documented())).unwrap();
+    let body = r#"{"event":{"id":7,"name":"order.paid"}}"#;
+    let options = SignOptions {
+        timestamp: Some(NOW),
+        ..SignOptions::default()
+    };
+    let headers = Signer::new(&scheme, ["secret"])
+        .unwrap()
+        .sign(body, options)
+        .unwrap();
+    // From Python's hmac module.
+    let signature = "sha256=e8a96bed15c9737b921f861fb4ee2055166ee7779ed87a13ee02e5f5a85c760d";
+    assert_eq!(headers[1], ("X-Acme-Signature".into(), signature.into()));
+    let verifier = Verifier::new(scheme, ["secret"]).unwrap();
+    let event = verifier.verify_at(body, &headers, NOW, None).unwrap();
+    assert_eq!(
+        (event.id(), event.event_type()),
+        (Some("7"), Some("order.paid"))
+    );
+    assert_eq!(verdict(&verifier, "{}", &headers), "signature_mismatch");
+}
+
+#[test]
+fn hmac_sha512_agrees_with_python() {
+    let mut description = documented();
+    description["versions"] = json!([{"algorithm": "hmac-sha512", "encoding": "base64"}]);
+    let scheme = Scheme::from_json(&description.to_string()).unwrap();
+    let mac =
+        "usUO4PsyTt/OjUNYRSXc2yZh/MG8an+24lNqDs3HhqwY4JGXF0yxOib2JbvaLx67rKDFn7rA07lAdsvayz9Zgg==";
+    let headers = vec![
+        ("x-acme-time".into(), NOW.to_string()),
+        ("x-acme-signature".into(), mac.into()),
+    ];
+    assert_eq!(
+        verdict(&Verifier::new(scheme, ["secret"]).unwrap(), "{}", &headers),
+        "ok"
+    );
+}
+
+#[test]
+fn an_unsafe_or_unclear_description_is_refused_with_its_cause() {
+    let hmac = json!({"algorithm": "hmac-sha256", "encoding": "hex"});
+    let ed25519 = json!({"algorithm": "ed25519", "encoding": "hex", "key": "hex"});
+    for (member, value, cause) in [
+        ("signed", json!("{timestamp}"), "does not sign the body"),
+        (
+            "versions",
+            json!([{"algorithm": "token", "encoding": "text"}]),
+            "does not sign the body",
+        ),
+        ("signed", json!("{body}"), "unsigned time"),
+        ("signed", json!("{timestamp}{body"), "never closes"),
+        ("signed", json!("{timestamp}{payload}"), "{payload}"),
+        ("versions", json!([hmac, ed25519]), "key_prefix"),
+        ("versions", json!([]), "1 to 4"),
+        ("id", json!(["event.id"]), "never varies"),
+        (
+            "id",
+            json!(["{header.X-Acme-Signature}"]),
+            "is the signature",
+        ),
+        (
+            "type",
+            json!(["{header.a}{header.b}{header.c}{header.d}{header.e}{header.f}{header.g}"]),
+            "8 headers",
+        ),
+        ("signature_header", json!("a\r\nb"), "header's name"),
+        ("timestamp", json!({"entry": "t="}), "separator"),
+        ("name", json!("a:b"), "`name`"),
+        ("format", json!(2), "newer hookseal"),
+        ("tolerance", json!(5), "unknown field `tolerance`"),
+    ] {
+        let mut description = documented();
+        description[member] = value;
+        let error = Scheme::from_json(&description.to_string()).unwrap_err();
+        assert!(
+            error.code() == "invalid_option" && error.to_string().contains(cause),
+            "{error}"
+        );
+    }
+}
