@@ -1,0 +1,168 @@
+//! Receiving through axum, or anything else that takes a tower service.
+//!
+//! [`Inbox`] and [`Receiver`] are services, mounted in one line. [`Verified`] only verifies.
+//!
+//! ```
+//! use axum::{Router, routing::post};
+//! use hookseal::{Inbox, Options, Verifier, axum::Verified};
+//! use std::sync::Arc;
+//!
+//! let verifier = || Verifier::new("daval", ["whsec_test"]);
+//! let inbox = Inbox::new(verifier()?, "memory:", Options::default())?;
+//! let app: Router = Router::new()
+//!     .route_service("/hooks", inbox)
+//!     .route("/ping", post(|Verified(event): Verified| async move { println!("{:?}", event.id()) }))
+//!     .with_state(Arc::new(verifier()?));
+//! # Ok::<(), hookseal::ConfigError>(())
+//! ```
+
+use std::{
+    convert::Infallible,
+    pin::{Pin, pin},
+    sync::Arc,
+    task::{Context, Poll},
+    time::Duration,
+};
+
+use ::axum::{
+    body::{Body, Bytes, HttpBody},
+    extract::{FromRef, FromRequest, OriginalUri},
+    response::IntoResponse,
+};
+use http::{StatusCode, request::Parts};
+use http_body_util::BodyExt;
+use tower_service::Service;
+
+use crate::{
+    Event, Inbox, Receiver, VerificationError, Verifier,
+    receiving::{Disposition, Request, Response, closures::log},
+};
+
+/// Providers give up well before this, so a slower body is only holding memory.
+const READ_TIMEOUT: Duration = Duration::from_secs(30);
+
+type Responding = Pin<Box<dyn Future<Output = Result<http::Response<Body>, Infallible>> + Send>>;
+
+/// Extracts a verified event, using the `Arc<Verifier>` in the router's state.
+///
+/// It does not drop duplicates or answer handshakes. For those, and for a scheme that signs the URL,
+/// mount a [`Receiver`].
+#[derive(Debug)]
+pub struct Verified(pub Event);
+
+impl<S: Send + Sync> FromRequest<S> for Verified
+where
+    Arc<Verifier>: FromRef<S>,
+{
+    type Rejection = Response;
+
+    async fn from_request(request: http::Request<Body>, state: &S) -> Result<Self, Response> {
+        let verifier = Arc::<Verifier>::from_ref(state);
+        let (head, body) = request.into_parts();
+        let body = read(&head, body, verifier.max_body_bytes()).await;
+        let verify = |body| {
+            verifier
+                .verify(body, &head.headers)
+                .map_err(Response::rejected)
+        };
+        let verified = body.and_then(verify).map(Self);
+        verified.inspect_err(|response| response.reports.iter().for_each(log))
+    }
+}
+
+macro_rules! service {
+    ($endpoint:ty) => {
+        impl<B> Service<http::Request<B>> for $endpoint
+        where
+            B: HttpBody<Data = Bytes> + Send + 'static,
+        {
+            type Response = http::Response<Body>;
+            type Error = Infallible;
+            type Future = Responding;
+
+            fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Infallible>> {
+                Poll::Ready(Ok(()))
+            }
+
+            fn call(&mut self, request: http::Request<B>) -> Responding {
+                let this = self.clone();
+                Box::pin(async move {
+                    let (head, body) = request.into_parts();
+                    let limit = this.intake().verifier().max_body_bytes();
+                    let response = match read(&head, body, limit).await {
+                        Ok(body) => {
+                            this.handle_async(&describe(&head, &url(&head), &body))
+                                .await
+                        }
+                        Err(response) => this.announced(response),
+                    };
+                    Ok(response.into_response())
+                })
+            }
+        }
+    };
+}
+
+service!(Inbox);
+service!(Receiver);
+
+impl IntoResponse for Response {
+    fn into_response(self) -> http::Response<Body> {
+        let mut builder = http::Response::builder().status(self.status());
+        for (name, value) in self.headers() {
+            builder = builder.header(name, value);
+        }
+        let response = builder.body(self.reply.body.into());
+        response.unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response())
+    }
+}
+
+fn describe<'a>(head: &'a Parts, url: &'a str, body: &'a [u8]) -> Request<'a, http::HeaderMap> {
+    Request {
+        method: head.method.as_str(),
+        url: Some(url),
+        headers: &head.headers,
+        body,
+    }
+}
+
+/// The path and query as they were before a nested router cut its prefix off.
+fn url(head: &Parts) -> String {
+    let original = head.extensions.get::<OriginalUri>();
+    original
+        .map_or(&head.uri, |original| &original.0)
+        .to_string()
+}
+
+/// Reads the raw body, stopping at `limit`.
+async fn read(
+    head: &Parts,
+    body: impl HttpBody<Data = Bytes>,
+    limit: usize,
+) -> Result<Vec<u8>, Response> {
+    let too_large = || Response::rejected(VerificationError::BodyTooLarge { limit });
+    let declared = head.headers.get(http::header::CONTENT_LENGTH);
+    let declared = declared.and_then(|length| length.to_str().ok()?.parse::<usize>().ok());
+    if declared.is_some_and(|length| length > limit) {
+        return Err(too_large());
+    }
+    let collect = async {
+        let (mut body, mut bytes) = (pin!(body), Vec::new());
+        while let Some(frame) = body.frame().await {
+            let frame = frame.map_err(|_| Response::with_status(Disposition::Rejected, 400))?;
+            let chunk = frame.into_data().unwrap_or_default();
+            if chunk.len() > limit - bytes.len() {
+                return Err(too_large());
+            }
+            bytes.extend_from_slice(&chunk);
+        }
+        Ok(bytes)
+    };
+    let bytes = tokio::time::timeout(READ_TIMEOUT, collect).await;
+    let bytes = bytes.map_err(|_| Response::with_status(Disposition::Rejected, 408))??;
+    // A middleware consumed the body and passed the request on.
+    if bytes.is_empty() && declared.is_some_and(|length| length > 0) {
+        return Err(Response::rejected(VerificationError::BodyNotRaw));
+    }
+    Ok(bytes)
+}

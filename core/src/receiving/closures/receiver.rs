@@ -1,0 +1,160 @@
+//! Handling inside the request.
+
+use std::{fmt, ops::Deref, sync::Arc};
+
+use super::handlers::{Handler, HandlerError, Handlers};
+use crate::{
+    ConfigError, Event, Headers, Verifier,
+    receiving::{
+        Admission, Options, Outcome, Report, Request, Response,
+        host::{self, Endpoint, Step},
+    },
+};
+
+/// Runs each event's handler once, inside the request. For serverless hosts, and for replies that
+/// carry a body; otherwise prefer an [`Inbox`](crate::Inbox). Clones share everything.
+///
+/// ```
+/// use hookseal::{Options, Receiver, Signer, Verifier};
+///
+/// let verifier = Verifier::new("daval", ["whsec_test"])?;
+/// let receiver = Receiver::new(verifier, "memory:", Options::default())?;
+/// receiver.on("quotation.*", |event| {
+///     println!("{:?}", event.id());
+///     Ok(())
+/// })?;
+///
+/// let body = br#"{"id":"1","type":"quotation.approved"}"#;
+/// let headers = Signer::new("daval", ["whsec_test"])?.sign(body, Default::default())?;
+/// assert_eq!(receiver.handle(body, &headers).status(), 200);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone)]
+pub struct Receiver {
+    steps: host::Receiver,
+    handlers: Arc<Handlers>,
+}
+
+impl Receiver {
+    /// Checks the store's URL and the options. It connects on first use.
+    pub fn new(verifier: Verifier, store: &str, options: Options) -> Result<Self, ConfigError> {
+        let steps = host::Receiver::new(verifier, store, options)?;
+        let handlers = Arc::default();
+        Ok(Self { steps, handlers })
+    }
+
+    /// Handles a type, a prefix (`quotation.*`) or any type (`*`); the closest pattern wins. The handler
+    /// returns `()` or the [`Reply`](crate::Reply) to send. An error or a panic gives 500.
+    pub fn on<T: Into<Outcome>>(
+        &self,
+        pattern: &str,
+        handler: impl Fn(&Event) -> Result<T, HandlerError> + Send + Sync + 'static,
+    ) -> Result<&Self, ConfigError> {
+        self.handlers
+            .add(self.intake(), pattern, Handler::blocking(handler))?;
+        Ok(self)
+    }
+
+    /// Calls `hook` for each request that is not verified.
+    pub fn on_rejection(&self, hook: impl Fn(&Report) + Send + Sync + 'static) -> &Self {
+        self.handlers.on_rejection(hook);
+        self
+    }
+
+    /// Calls `hook` each time a handler fails.
+    pub fn on_failure(&self, hook: impl Fn(&Report) + Send + Sync + 'static) -> &Self {
+        self.handlers.on_failure(hook);
+        self
+    }
+
+    /// Answers a POST, blocking until its handlers have run.
+    pub fn handle<H: Headers + ?Sized>(&self, body: &[u8], headers: &H) -> Response {
+        self.handle_request(&Request::post(body, headers))
+    }
+
+    /// Like [`handle`](Self::handle), for schemes that need the method or the URL.
+    pub fn handle_request<H: Headers + ?Sized>(&self, request: &Request<'_, H>) -> Response {
+        self.announced(match self.steps.admit(request) {
+            Admission::Answered(response) => response,
+            Admission::Admitted(mut delivery) => loop {
+                match self.steps.advance(delivery) {
+                    Step::Done(response) => break response,
+                    Step::Run(run) => {
+                        let outcome = self.handlers.get(run.handler()).run(run.event());
+                        delivery = run.finish(outcome);
+                    }
+                }
+            },
+        })
+    }
+
+    pub(crate) fn announced(&self, response: Response) -> Response {
+        self.handlers.announced(response)
+    }
+}
+
+#[cfg(feature = "tokio")]
+impl Receiver {
+    /// Like [`on`](Self::on), for an async handler, which is cancelled at the handler timeout. Call it
+    /// inside the runtime that will run the handler.
+    pub fn on_async<T, F>(
+        &self,
+        pattern: &str,
+        handler: impl Fn(Arc<Event>) -> F + Send + Sync + 'static,
+    ) -> Result<&Self, ConfigError>
+    where
+        T: Into<Outcome>,
+        F: Future<Output = Result<T, HandlerError>> + Send + 'static,
+    {
+        let handler = Handler::asynchronous(self.intake(), handler)?;
+        self.handlers.add(self.intake(), pattern, handler)?;
+        Ok(self)
+    }
+
+    /// Like [`handle_request`](Self::handle_request), without blocking the runtime. Once polled, the
+    /// handlers run to their end even if the future is dropped.
+    pub fn handle_async<H: Headers + ?Sized>(
+        &self,
+        request: &Request<'_, H>,
+    ) -> impl Future<Output = Response> + Send + use<H> {
+        let (this, admission) = (self.clone(), self.steps.admit(request));
+        async move {
+            let delivery = match admission {
+                Admission::Answered(response) => return this.announced(response),
+                Admission::Admitted(delivery) => delivery,
+            };
+            let response = tokio::spawn(this.deliver(delivery)).await.ok().flatten();
+            response.unwrap_or_else(|| Response::new(crate::receiving::Disposition::Unavailable))
+        }
+    }
+
+    async fn deliver(self, mut delivery: crate::receiving::Delivery) -> Option<Response> {
+        loop {
+            let (done, step) = tokio::sync::oneshot::channel();
+            self.steps
+                .advance_then(delivery, |step| drop(done.send(step)));
+            match step.await.ok()? {
+                Step::Done(response) => return Some(self.announced(response)),
+                Step::Run(run) => {
+                    let handler = self.handlers.get(run.handler());
+                    let outcome = handler.run_async(run.event().clone()).await;
+                    delivery = run.finish(outcome);
+                }
+            }
+        }
+    }
+}
+
+impl Deref for Receiver {
+    type Target = Endpoint;
+
+    fn deref(&self) -> &Endpoint {
+        &self.steps
+    }
+}
+
+impl fmt::Debug for Receiver {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.steps.fmt(f)
+    }
+}

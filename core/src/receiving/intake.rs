@@ -1,0 +1,186 @@
+//! The first look at a request: verification, handshakes, batches and routing.
+
+use std::{
+    sync::{Arc, PoisonError, RwLock},
+    time::Duration,
+};
+
+use super::{Delivery, Disposition, Options, Response, options::is_absolute, routes::Routes};
+use crate::{ConfigError, Event, Headers, Verifier, store::Token};
+
+/// An HTTP request, as far as a receiver cares.
+pub struct Request<'a, H: ?Sized> {
+    /// The method. A signed request is accepted whatever its method.
+    pub method: &'a str,
+    /// The full URL if the host knows it, else the path and query. Meta's handshake reads its query,
+    /// and Twilio signs it; for other schemes it may be left out.
+    pub url: Option<&'a str>,
+    /// The headers.
+    pub headers: &'a H,
+    /// The raw body.
+    pub body: &'a [u8],
+}
+
+impl<'a, H: ?Sized> Request<'a, H> {
+    /// A POST whose URL does not matter.
+    pub fn post(body: &'a [u8], headers: &'a H) -> Self {
+        Self {
+            method: "POST",
+            url: None,
+            headers,
+            body,
+        }
+    }
+}
+
+/// What verification alone settles.
+#[derive(Debug)]
+pub enum Admission<T> {
+    /// There is nothing to store or run.
+    Answered(Response),
+    /// The request is genuine, and its events were copied.
+    Admitted(T),
+}
+
+/// A verifier with a receiver's settings and routes. It does no I/O and reads no clock.
+#[derive(Debug)]
+pub struct Intake {
+    verifier: Verifier,
+    options: Options,
+    pub(super) scope: Arc<str>,
+    routes: RwLock<Routes>,
+}
+
+impl Intake {
+    /// Checks the options.
+    pub fn new(verifier: Verifier, options: Options) -> Result<Self, ConfigError> {
+        let options = options.checked()?;
+        let scheme = verifier.scheme();
+        if options.namespace.is_none() && scheme.needs_namespace() {
+            let reason = format!(
+                "{}'s ids are only counters, which two bots may share; give this bot a namespace",
+                scheme.name()
+            );
+            return Err(ConfigError::invalid_option("namespace", reason));
+        }
+        let namespace = options.namespace.as_deref().unwrap_or_default();
+        Ok(Self {
+            scope: format!("{}:{namespace}", scheme.name()).into(),
+            verifier,
+            options,
+            routes: RwLock::default(),
+        })
+    }
+
+    /// Sends events of a type, a prefix (`quotation.*`) or any type (`*`) to the handler that the host
+    /// knows by this number. Each event goes to one handler: the one with the closest pattern.
+    pub fn route(&self, pattern: &str, handler: usize) -> Result<(), ConfigError> {
+        let mut routes = self.routes.write().unwrap_or_else(PoisonError::into_inner);
+        routes.add(pattern, handler)
+    }
+
+    /// The verifier. Adapters stop reading a body at its `max_body_bytes`.
+    pub fn verifier(&self) -> &Verifier {
+        &self.verifier
+    }
+
+    /// The checked options.
+    pub fn options(&self) -> &Options {
+        &self.options
+    }
+
+    /// How often a running handler's lease is renewed: often enough to survive one failure.
+    pub fn renewal_interval(&self) -> Duration {
+        self.options.lease / 3
+    }
+
+    /// Verifies a request at `now`, in Unix seconds, for handling inside the request.
+    pub fn deliver<H: Headers + ?Sized>(
+        &self,
+        request: &Request<'_, H>,
+        now: u64,
+        token: Token,
+    ) -> Admission<Delivery> {
+        let events = match self.verify(request, now) {
+            Admission::Admitted(events) => events,
+            Admission::Answered(response) => return Admission::Answered(response),
+        };
+        let delivery = Delivery::new(self, events, token);
+        if delivery.is_over() {
+            return Admission::Answered(delivery.into_response());
+        }
+        Admission::Admitted(delivery)
+    }
+
+    pub(super) fn handler(&self, event: &Event) -> Option<usize> {
+        let routes = self.routes.read().unwrap_or_else(PoisonError::into_inner);
+        routes.find(event.event_type())
+    }
+
+    /// The request's events, of which there is at least one.
+    pub(super) fn verify<H: Headers + ?Sized>(
+        &self,
+        request: &Request<'_, H>,
+        now: u64,
+    ) -> Admission<Vec<Event>> {
+        let handshake =
+            |reply| Admission::Answered(Response::with_reply(Disposition::Handshake, reply));
+        let is = |method: &str| request.method.eq_ignore_ascii_case(method);
+        if is("GET")
+            && let Some(reply) = request.url.and_then(|url| self.verifier.subscription(url))
+        {
+            return handshake(reply);
+        }
+        let needs_url = self.verifier.scheme().needs_url();
+        let url = needs_url.then(|| self.signed_url(request.url)).flatten();
+        let event =
+            match self
+                .verifier
+                .verify_at(request.body, request.headers, now, url.as_deref())
+            {
+                Ok(event) => event,
+                // A browser or a health check, not a webhook gone wrong.
+                Err(error)
+                    if error.code() == "missing_header"
+                        && ["GET", "HEAD", "OPTIONS"].into_iter().any(is) =>
+                {
+                    return Admission::Answered(Response::with_status(Disposition::Rejected, 405));
+                }
+                Err(error) => return Admission::Answered(Response::rejected(error)),
+            };
+        if let Some(reply) = self.verifier.handshake(&event) {
+            return handshake(reply);
+        }
+        let events = match event.is_batch() {
+            true => event.split(),
+            false => vec![event.into_owned()],
+        };
+        if events.is_empty() {
+            return Admission::Answered(Response::new(Disposition::Unhandled));
+        }
+        Admission::Admitted(events)
+    }
+
+    /// The URL as the provider saw it, which a proxy may have changed on the way.
+    fn signed_url(&self, seen: Option<&str>) -> Option<String> {
+        let Some(public) = self.options.public_url.as_deref() else {
+            return seen.filter(|url| is_absolute(url)).map(String::from);
+        };
+        let (seen, below) = (below_origin(seen.unwrap_or_default()), below_origin(public));
+        Some(match seen.find('?') {
+            _ if matches!(below, "" | "/") && !seen.is_empty() => {
+                format!("{}{seen}", public.trim_end_matches('/'))
+            }
+            Some(query) if !below.contains('?') => format!("{public}{}", &seen[query..]),
+            _ => public.into(),
+        })
+    }
+}
+
+/// A URL's path and query.
+fn below_origin(url: &str) -> &str {
+    match url.split_once("://") {
+        Some((_, rest)) if is_absolute(url) => rest.find(['/', '?']).map_or("", |at| &rest[at..]),
+        _ => url,
+    }
+}

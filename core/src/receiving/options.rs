@@ -1,0 +1,120 @@
+//! The settings of a receiver or an inbox.
+
+use std::time::Duration;
+
+use crate::{ConfigError, store::LONGEST};
+
+/// Providers resend for up to 30 days.
+pub(crate) const DEFAULT_RETENTION: Duration = Duration::from_secs(35 * 86_400);
+/// A namespace is part of every stored key.
+const MAX_NAMESPACE_BYTES: usize = 128;
+/// Each running handler may need a thread.
+const MAX_CONCURRENCY: usize = 10_000;
+
+/// The settings of a receiver or an inbox. They are checked when it is constructed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Options {
+    /// Keeps this application's events apart from others' in the same store. Required on Redis and
+    /// PostgreSQL, and for schemes whose ids are only counters.
+    pub namespace: Option<String>,
+    /// How long an event stays reserved after its process dies. Renewed while the handler runs.
+    pub lease: Duration,
+    /// How long a finished id, or an unhandled event, is kept.
+    pub retention: Duration,
+    /// How long a handler may run before its attempt counts as failed.
+    pub handler_timeout: Duration,
+    /// The URL that the provider was given, for schemes that sign it. The request's query is added
+    /// if this has none, and so is the request's path if this is only an origin.
+    pub public_url: Option<String>,
+    /// Inbox: how many attempts an event gets before it is dead.
+    pub max_attempts: u32,
+    /// Inbox: the wait after the first failure. It doubles with each further one.
+    pub retry_delay: Duration,
+    /// Inbox: the longest wait between attempts.
+    pub max_retry_delay: Duration,
+    /// Inbox: how many handlers run at once in one process.
+    pub concurrency: usize,
+    /// Inbox: how often idle workers look for retries and for events that other processes stored.
+    pub poll_interval: Duration,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            namespace: None,
+            lease: Duration::from_secs(30),
+            retention: DEFAULT_RETENTION,
+            handler_timeout: Duration::from_secs(300),
+            public_url: None,
+            max_attempts: 16,
+            retry_delay: Duration::from_secs(1),
+            max_retry_delay: Duration::from_secs(3600),
+            concurrency: 8,
+            poll_interval: Duration::from_millis(200),
+        }
+    }
+}
+
+impl Options {
+    /// The defaults, with a namespace.
+    pub fn namespace(namespace: impl Into<String>) -> Self {
+        let namespace = Some(namespace.into());
+        Self {
+            namespace,
+            ..Self::default()
+        }
+    }
+
+    /// Converts a host's number of seconds for the option `name`. Infinity means a century.
+    pub fn seconds(name: &'static str, seconds: f64) -> Result<Duration, ConfigError> {
+        let seconds = seconds.clamp(f64::NEG_INFINITY, LONGEST.as_secs_f64());
+        Duration::try_from_secs_f64(seconds).map_err(|_| {
+            ConfigError::invalid_option(name, "it must be a number of seconds, and not negative")
+        })
+    }
+
+    pub(super) fn checked(mut self) -> Result<Self, ConfigError> {
+        let invalid = |name, reason: &str| Err(ConfigError::invalid_option(name, reason));
+        for (name, time) in [
+            ("lease", &mut self.lease),
+            ("retention", &mut self.retention),
+            ("handler_timeout", &mut self.handler_timeout),
+            ("poll_interval", &mut self.poll_interval),
+        ] {
+            if *time < Duration::from_millis(1) {
+                return invalid(name, "it must be at least a millisecond");
+            }
+            *time = LONGEST.min(*time);
+        }
+        if self.max_attempts == 0 {
+            return invalid("max_attempts", "it must be at least 1");
+        }
+        if !(1..=MAX_CONCURRENCY).contains(&self.concurrency) {
+            return invalid("concurrency", "it must be from 1 to 10000");
+        }
+        self.namespace = trimmed(self.namespace);
+        if let Some(name) = &self.namespace
+            && (name.len() > MAX_NAMESPACE_BYTES || name.contains(char::is_control))
+        {
+            return invalid("namespace", "it must be one line of at most 128 bytes");
+        }
+        self.public_url = trimmed(self.public_url);
+        if self
+            .public_url
+            .as_deref()
+            .is_some_and(|url| !is_absolute(url))
+        {
+            return invalid("public_url", "it must start with https:// or http://");
+        }
+        Ok(self)
+    }
+}
+
+pub(super) fn is_absolute(url: &str) -> bool {
+    let scheme = url.split_once("://").unwrap_or_default().0;
+    scheme.eq_ignore_ascii_case("https") || scheme.eq_ignore_ascii_case("http")
+}
+
+fn trimmed(text: Option<String>) -> Option<String> {
+    Some(text?.trim().to_owned()).filter(|text| !text.is_empty())
+}

@@ -1,0 +1,36 @@
+//! Which handler an event's type belongs to.
+
+use crate::ConfigError;
+
+/// Patterns, each with the host's number for its handler.
+#[derive(Debug, Default)]
+pub(super) struct Routes(Vec<(String, usize)>);
+
+impl Routes {
+    pub(super) fn add(&mut self, pattern: &str, handler: usize) -> Result<(), ConfigError> {
+        let pattern = pattern.trim();
+        let invalid = |reason: String| Err(ConfigError::invalid_option("pattern", reason));
+        if pattern.is_empty() || pattern.strip_suffix('*').unwrap_or(pattern).contains('*') {
+            return invalid(format!(
+                "{pattern:?} is not a type, a prefix such as \"quotation.*\", or \"*\""
+            ));
+        }
+        if self.0.iter().any(|(known, _)| known == pattern) {
+            return invalid(format!("{pattern:?} already has a handler"));
+        }
+        self.0.push((pattern.into(), handler));
+        Ok(())
+    }
+
+    /// The exact type wins, then the longest prefix. An event without a type matches only `*`.
+    pub(super) fn find(&self, event_type: Option<&str>) -> Option<usize> {
+        let event_type = event_type.unwrap_or_default();
+        let rank = |pattern: &str| match pattern.strip_suffix('*') {
+            Some(prefix) => event_type.starts_with(prefix).then_some(prefix.len()),
+            None => (pattern == event_type).then_some(usize::MAX),
+        };
+        let routes = self.0.iter();
+        let matches = routes.filter_map(|(pattern, handler)| Some((rank(pattern)?, *handler)));
+        matches.max().map(|(_, handler)| handler)
+    }
+}

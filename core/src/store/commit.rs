@@ -1,0 +1,216 @@
+//! Group commit: operations that arrive while one commit is under way share the next.
+//!
+//! A blocking caller who finds the store idle commits on its own thread. All other work is done by
+//! one committer thread, which starts on demand and ends when idle.
+
+use std::{
+    collections::VecDeque,
+    mem,
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError},
+    thread,
+    time::{Duration, Instant},
+};
+
+use super::{
+    Action, Answer, Op, StoreError,
+    backend::{Line, TIMEOUT},
+    lock,
+};
+
+/// One commit's size, small enough to finish well inside [`TIMEOUT`].
+const MAX_COMMIT_BYTES: usize = 4 << 20;
+/// New events are refused while this much waits, so that a stalled store cannot exhaust memory.
+const MAX_WAITING_BYTES: usize = 256 << 20;
+/// What an operation counts for beside its record. It caps a commit at 1,024 operations.
+const OP_BYTES: usize = 4 << 10;
+const IDLE_LIFE: Duration = Duration::from_secs(2);
+
+pub(super) type Answers = Result<Vec<Answer>, StoreError>;
+
+pub(super) struct Committer {
+    line: Line,
+    queue: Mutex<Queue>,
+    wake: Condvar,
+}
+
+#[derive(Default)]
+struct Queue {
+    waiting: VecDeque<Waiter>,
+    bytes: usize,
+    committing: bool,
+    thread: Thread,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Thread {
+    #[default]
+    Absent,
+    Asleep,
+    Awake,
+}
+
+struct Waiter {
+    ops: Vec<Op>,
+    bytes: usize,
+    since: Instant,
+    done: Box<dyn FnOnce(Answers) + Send>,
+}
+
+impl Committer {
+    pub(super) fn new(line: Line) -> Self {
+        let (queue, wake) = Default::default();
+        Self { line, queue, wake }
+    }
+
+    pub(super) fn run(self: &Arc<Self>, ops: Vec<Op>) -> Answers {
+        let mut queue = lock(&self.queue);
+        if !queue.committing && queue.waiting.is_empty() {
+            queue.committing = true;
+            drop(queue);
+            let answers = self.commit(&ops);
+            let mut queue = lock(&self.queue);
+            queue.committing = false;
+            self.rouse(queue);
+            return answers;
+        }
+        drop(queue);
+        let slot = Arc::new(OnceLock::new());
+        let (filled, caller) = (slot.clone(), thread::current());
+        self.submit(ops, move |answers| {
+            filled.get_or_init(|| Mutex::new(answers));
+            caller.unpark();
+        });
+        loop {
+            match slot.get() {
+                Some(answers) => return mem::replace(&mut lock(answers), Ok(Vec::new())),
+                None => thread::park(),
+            }
+        }
+    }
+
+    pub(super) fn submit(
+        self: &Arc<Self>,
+        ops: Vec<Op>,
+        done: impl FnOnce(Answers) + Send + 'static,
+    ) {
+        let bytes = ops.iter().map(weight).sum();
+        let is_new = |op: &Op| matches!(op.action, Action::Accept(_) | Action::Claim { .. });
+        let mut queue = lock(&self.queue);
+        if queue.bytes > MAX_WAITING_BYTES && ops.iter().any(is_new) {
+            drop(queue);
+            let reason = "events arrive faster than it commits them";
+            return done(Err(StoreError::Full(reason.into())));
+        }
+        queue.bytes += bytes;
+        queue.waiting.push_back(Waiter {
+            ops,
+            bytes,
+            since: Instant::now(),
+            done: Box::new(done),
+        });
+        self.rouse(queue);
+    }
+
+    /// Performs operations at once, beside the queue.
+    pub(super) fn commit(&self, ops: &[Op]) -> Answers {
+        let execute = || self.line.with(|backend| backend.execute(ops));
+        let answers = catch_unwind(AssertUnwindSafe(execute))
+            .unwrap_or_else(|_| Err(StoreError::unavailable("its driver panicked")))?;
+        if answers.len() != ops.len() {
+            return Err(StoreError::Corrupt("an answer is missing".into()));
+        }
+        Ok(answers)
+    }
+
+    /// Makes sure that the committer thread will see what waits.
+    fn rouse(self: &Arc<Self>, mut queue: MutexGuard<'_, Queue>) {
+        if queue.committing || queue.waiting.is_empty() {
+            return;
+        }
+        match mem::replace(&mut queue.thread, Thread::Awake) {
+            Thread::Awake => {}
+            Thread::Asleep => {
+                drop(queue);
+                self.wake.notify_one();
+            }
+            Thread::Absent => {
+                let this = self.clone();
+                let builder = thread::Builder::new().name("hookseal-commit".into());
+                if let Err(cause) = builder.spawn(move || this.serve()) {
+                    queue.thread = Thread::Absent;
+                    let waiters = queue.pop_while(|_| true);
+                    drop(queue);
+                    answer(waiters, Vec::new(), Err(StoreError::unavailable(cause)));
+                }
+            }
+        }
+    }
+
+    fn serve(&self) {
+        while let Some(mut batch) = self.next_batch() {
+            let sizes = batch.iter().map(|waiter| waiter.ops.len()).collect();
+            let ops = batch.iter_mut().flat_map(|waiter| waiter.ops.drain(..));
+            let answers = self.commit(&ops.collect::<Vec<_>>());
+            if answers.is_err() {
+                // Those who have waited through a failure would only wait through another.
+                let is_late = |waiter: &Waiter| waiter.since.elapsed() > TIMEOUT / 2;
+                batch.extend(lock(&self.queue).pop_while(is_late));
+            }
+            answer(batch, sizes, answers);
+            // Only now, so that the first caller to return does not commit alone ahead of the rest.
+            lock(&self.queue).committing = false;
+        }
+    }
+
+    fn next_batch(&self) -> Option<Vec<Waiter>> {
+        let mut queue = lock(&self.queue);
+        while queue.committing || queue.waiting.is_empty() {
+            queue.thread = Thread::Asleep;
+            let woken = self.wake.wait_timeout(queue, IDLE_LIFE);
+            let (guard, wait) = woken.unwrap_or_else(PoisonError::into_inner);
+            queue = guard;
+            if wait.timed_out() && queue.thread == Thread::Asleep {
+                queue.thread = Thread::Absent;
+                return None;
+            }
+        }
+        (queue.thread, queue.committing) = (Thread::Awake, true);
+        let mut bytes = 0;
+        Some(queue.pop_while(|waiter| {
+            let has_room = bytes < MAX_COMMIT_BYTES;
+            bytes += waiter.bytes;
+            has_room
+        }))
+    }
+}
+
+impl Queue {
+    fn pop_while(&mut self, mut wanted: impl FnMut(&Waiter) -> bool) -> Vec<Waiter> {
+        let count = self.waiting.iter().take_while(|each| wanted(each)).count();
+        let waiters: Vec<_> = self.waiting.drain(..count).collect();
+        self.bytes -= waiters.iter().map(|waiter| waiter.bytes).sum::<usize>();
+        waiters
+    }
+}
+
+/// Gives each waiter its share of a commit's answers.
+fn answer(waiters: Vec<Waiter>, sizes: Vec<usize>, answers: Answers) {
+    let mut answers = answers.map(Vec::into_iter);
+    let mut sizes = sizes.into_iter();
+    for waiter in waiters {
+        let share = match &mut answers {
+            Ok(answers) => Ok(answers.take(sizes.next().unwrap_or(0)).collect()),
+            Err(error) => Err(error.clone()),
+        };
+        // One caller's panic must not leave the others waiting; the panic hook has reported it.
+        drop(catch_unwind(AssertUnwindSafe(|| (waiter.done)(share))));
+    }
+}
+
+fn weight(op: &Op) -> usize {
+    match &op.action {
+        Action::Accept(record) => OP_BYTES + record.len(),
+        _ => OP_BYTES,
+    }
+}
