@@ -166,3 +166,7 @@ async fn read(
     }
     Ok(bytes)
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/receiving.md")]
+struct Manual;

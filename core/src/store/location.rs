@@ -50,7 +50,9 @@ impl ServerUrl {
         let starts_query = |&(at, _): &(usize, &str)| {
             let name = rest[at + 1..].split_once('=').map(|(name, _)| name);
             let is_name = |name: &str| name.bytes().all(|b| b.is_ascii_alphabetic() || b == b'_');
-            !rest[at..].contains('@') || (rest[..at].contains('/') && name.is_some_and(is_name))
+            !rest[at..].contains('@')
+                || rest[at..].contains("password=")
+                || (rest[..at].contains('/') && name.is_some_and(is_name))
         };
         let (address, query) = match rest.match_indices('?').find(starts_query) {
             Some((at, _)) => (&rest[..at], &rest[at + 1..]),

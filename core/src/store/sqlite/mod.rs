@@ -85,8 +85,7 @@ impl Backend for Sqlite {
                 db.pragma_update(None, "synchronous", if sync { "FULL" } else { "NORMAL" })?;
             }
             change(db, "BEGIN IMMEDIATE", [])?;
-            let now = unix_millis();
-            let answers = ops.iter().map(|op| perform(db, op, now));
+            let answers = ops.iter().map(|op| perform(db, op, unix_millis()));
             let answers = answers.collect::<Result<_, _>>()?;
             change(db, "COMMIT", [])?;
             Ok(answers)

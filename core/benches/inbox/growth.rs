@@ -1,0 +1,70 @@
+//! An SQLite inbox that holds a million ids, beside an empty one.
+
+use std::process::Command;
+
+use crate::{
+    ROUNDS,
+    load::{Table, acknowledge},
+    support::Place,
+};
+
+// A stored id is a hash of its key, so random bytes stand for any ids, in a fraction of the time.
+const MILLION: &str = "PRAGMA cache_size = -500000;
+    WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1000000)";
+const FINISHED: &str = "INSERT INTO hookseal_ids SELECT randomblob(16), 0, 1 << 50 FROM n";
+const PENDING: &str = "INSERT INTO hookseal_events
+    SELECT NULL, randomblob(16), 'daval:', i, 0, 0, 0, i, i, '', x'', x'' FROM n";
+
+pub(crate) fn measure(table: &mut Table) {
+    for (kind, insert) in [("finished ids", FINISHED), ("pending events", PENDING)] {
+        let (full, empty) = (Place::sqlite(), Place::sqlite());
+        full.inbox().events().counts().unwrap();
+        let db = rusqlite::Connection::open(&full.url["sqlite:".len()..]).unwrap();
+        db.execute_batch(&format!("{MILLION} {insert}")).unwrap();
+        drop(db);
+
+        let case = format!("sqlite acknowledge, 16 at once, 1 million {kind}");
+        let inboxes = (full.inbox(), empty.inbox());
+        for _ in 0..ROUNDS {
+            table.ours(&case, "per_s", acknowledge(&inboxes.0, 16, 5000));
+            table.add(
+                [&case, "hookseal, from empty", "floor", "per_s"],
+                acknowledge(&inboxes.1, 16, 5000),
+            );
+        }
+        let case = format!("sqlite memory, 1 million {kind}");
+        table.ours(&case, "MiB", resident_memory(&full));
+        table.add(
+            [&case, "hookseal, from empty", "floor", "MiB"],
+            resident_memory(&Place::sqlite()),
+        );
+    }
+}
+
+/// A fresh process's memory after 5,000 acknowledgements.
+fn resident_memory(place: &Place) -> f64 {
+    let mut child = Command::new(std::env::current_exe().unwrap());
+    let output = child.args(["resident", &place.url]).output().unwrap();
+    String::from_utf8(output.stdout)
+        .unwrap()
+        .trim()
+        .parse::<f64>()
+        .unwrap()
+        / 1024.0
+}
+
+/// Prints KiB.
+pub(crate) fn print_resident_memory(url: &str) {
+    let inbox = Place::at(url).inbox();
+    for _ in 0..10 {
+        acknowledge(&inbox, 16, 500);
+    }
+    let pid = std::process::id().to_string();
+    assert!(
+        Command::new("ps")
+            .args(["-o", "rss=", "-p", &pid])
+            .status()
+            .unwrap()
+            .success()
+    );
+}

@@ -1,0 +1,92 @@
+//! Fresh requests, callers that send them, and the table of results.
+
+use std::{
+    sync::{
+        Barrier,
+        atomic::{AtomicUsize, Ordering},
+    },
+    time::Instant,
+};
+
+use hookseal::Inbox;
+use serde_json::json;
+
+use crate::support::{Signed, together};
+
+/// Signed events of about 1 KiB, with random UUIDs.
+pub(crate) fn requests(count: usize) -> Vec<Signed> {
+    let request = |_| {
+        let hex = format!("{:032x}", fastrand::u128(..));
+        let id = [
+            &hex[..8],
+            &hex[8..12],
+            &hex[12..16],
+            &hex[16..20],
+            &hex[20..],
+        ]
+        .join("-");
+        let notes: String = (0..900).map(|_| fastrand::alphanumeric()).collect();
+        Signed::new(
+            "daval",
+            json!({"id": id, "type": "quotation.created", "data": {"notes": notes}}).to_string(),
+        )
+    };
+    (0..count).map(request).collect()
+}
+
+/// Requests a second from callers who each wait for their answer. Connecting is not timed.
+pub(crate) fn rate<F: FnMut(&Signed)>(
+    callers: usize,
+    count: usize,
+    connect: impl Fn() -> F + Sync,
+) -> f64 {
+    let (requests, next, ready) = (requests(count), AtomicUsize::new(0), Barrier::new(callers));
+    let spans = together(callers, |_| {
+        let mut send = connect();
+        ready.wait();
+        let started = Instant::now();
+        while let Some(request) = requests.get(next.fetch_add(1, Ordering::Relaxed)) {
+            send(request);
+        }
+        (started, Instant::now())
+    });
+    let (starts, ends): (Vec<_>, Vec<_>) = spans.into_iter().unzip();
+    let elapsed = *ends.iter().max().unwrap() - *starts.iter().min().unwrap();
+    count as f64 / elapsed.as_secs_f64()
+}
+
+pub(crate) fn acknowledge(inbox: &Inbox, callers: usize, count: usize) -> f64 {
+    let send = |request: &Signed| assert_eq!(request.to_inbox(inbox), 200);
+    send(&requests(1)[0]);
+    rate(callers, count, || send)
+}
+
+#[derive(Default)]
+pub(crate) struct Table(Vec<([String; 4], Vec<f64>)>);
+
+impl Table {
+    pub(crate) fn ours(&mut self, case: &str, unit: &str, sample: f64) {
+        self.add([case, "hookseal", "ours", unit], sample);
+    }
+
+    pub(crate) fn peer(&mut self, case: &str, subject: &str, per_second: f64) {
+        self.add([case, subject, "peer", "per_s"], per_second);
+    }
+
+    pub(crate) fn add(&mut self, row: [&str; 4], sample: f64) {
+        match self.0.iter_mut().find(|(known, _)| *known == row) {
+            Some((_, samples)) => samples.push(sample),
+            None => self.0.push((row.map(String::from), vec![sample])),
+        }
+    }
+
+    pub(crate) fn print(self) {
+        for ([case, subject, role, unit], samples) in self.0 {
+            let row = json!({
+                "suite": "inbox", "interface": "rust", "case": case,
+                "subject": subject, "role": role, "unit": unit, "samples": samples,
+            });
+            println!("{row}");
+        }
+    }
+}

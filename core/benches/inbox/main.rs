@@ -1,0 +1,164 @@
+//! Times the inbox on each store, beside hand-written code at the same durability.
+//!
+//! usage: inbox [sqlite] [servers] [workers] [growth]    (all four by default)
+
+#![allow(
+    clippy::unwrap_used,
+    clippy::panic,
+    reason = "a benchmark that fails should stop"
+)]
+
+mod by_hand;
+mod growth;
+mod load;
+#[allow(dead_code, reason = "the tests use the rest")]
+#[path = "../../tests/receiving/servers.rs"]
+mod servers;
+#[allow(unused, reason = "the tests use the rest")]
+#[path = "../../tests/receiving/support.rs"]
+mod support;
+
+use std::{
+    sync::mpsc,
+    thread,
+    time::{Duration, Instant},
+};
+
+use hookseal::{Inbox, Options};
+
+use self::{
+    load::{Table, acknowledge, rate, requests},
+    support::{PATIENCE, Place, Signed, verifier},
+};
+
+const ROUNDS: usize = 5;
+
+fn main() {
+    let words: Vec<_> = std::env::args()
+        .skip(1)
+        .filter(|word| word != "--bench")
+        .collect();
+    if let [first, url] = &words[..]
+        && first == "resident"
+    {
+        return growth::print_resident_memory(url);
+    }
+    let parts: [(_, fn(&mut Table)); 4] = [
+        ("sqlite", sqlite),
+        ("servers", servers),
+        ("workers", workers),
+        ("growth", growth::measure),
+    ];
+    for (name, measure) in parts {
+        if words.is_empty() || words.iter().any(|word| word == name) {
+            let mut table = Table::default();
+            measure(&mut table);
+            table.print();
+        }
+    }
+}
+
+fn sqlite(table: &mut Table) {
+    for (callers, count) in [(1, 1500), (16, 4000), (64, 4000)] {
+        let case = format!("sqlite acknowledge, {callers} at once");
+        for _ in 0..ROUNDS {
+            let (ours, theirs) = (Place::sqlite(), Place::sqlite());
+            table.ours(&case, "per_s", acknowledge(&ours.inbox(), callers, count));
+            let store = by_hand::sqlite(&theirs.url["sqlite:".len()..]);
+            table.peer(
+                &case,
+                "rusqlite, a commit each",
+                rate(callers, count, || &store),
+            );
+        }
+    }
+}
+
+fn servers(table: &mut Table) {
+    let (redis, postgres) = (Place::redis(), Place::postgres());
+    for (callers, count) in [(1, 500), (16, 2000), (64, 2000)] {
+        for _ in 0..ROUNDS {
+            let case = format!("redis acknowledge, {callers} at once");
+            table.ours(&case, "per_s", acknowledge(&redis.inbox(), callers, count));
+            let theirs = rate(callers, count, || by_hand::redis(&redis.url));
+            table.peer(&case, "redis, a script call each", theirs);
+
+            let case = format!("postgres acknowledge, {callers} at once");
+            table.ours(
+                &case,
+                "per_s",
+                acknowledge(&postgres.inbox(), callers, count),
+            );
+            let theirs = rate(callers, count, || by_hand::postgres(&postgres.url));
+            table.peer(&case, "tokio-postgres, an insert each", theirs);
+        }
+    }
+}
+
+fn workers(table: &mut Table) {
+    let stores: [(_, fn() -> Place); 3] = [
+        ("sqlite", Place::sqlite),
+        ("redis", Place::redis),
+        ("postgres", Place::postgres),
+    ];
+    for (store, place) in stores {
+        for round in 0..3 {
+            let place = place();
+            let inbox =
+                Inbox::new(verifier(), &place.url, Options::namespace(&place.namespace)).unwrap();
+            let (handled, times) = mpsc::channel();
+            inbox
+                .on("*", move |_| Ok(handled.send(Instant::now())?))
+                .unwrap();
+
+            let backlog = 3000;
+            acknowledge(&inbox, 16, backlog);
+            let (started, workers) = (Instant::now(), inbox.start().unwrap());
+            // One more event was sent to warm up.
+            times.iter().take(backlog + 1).for_each(drop);
+            assert!(workers.stop(PATIENCE));
+            table.ours(
+                &format!("{store} drain"),
+                "per_s",
+                backlog as f64 / started.elapsed().as_secs_f64(),
+            );
+
+            let _workers = inbox.start().unwrap();
+            let delay = |request: &Signed| {
+                assert_eq!(request.to_inbox(&inbox), 200);
+                let acknowledged = Instant::now();
+                times
+                    .recv()
+                    .unwrap()
+                    .saturating_duration_since(acknowledged)
+            };
+            let mut delays: Vec<_> = requests(400).iter().map(delay).collect();
+            delays.sort();
+            let p99 = delays[delays.len() * 99 / 100].as_secs_f64() * 1000.0;
+            table.ours(
+                &format!("{store} acknowledgement to handler, p99"),
+                "ms",
+                p99,
+            );
+            if round == 0 {
+                table.ours(&format!("{store} idle"), "percent", idle_percent());
+            }
+        }
+    }
+}
+
+/// This process's share of one core while it does nothing.
+fn idle_percent() -> f64 {
+    let used = || {
+        let mut time = libc::timespec {
+            tv_sec: 0,
+            tv_nsec: 0,
+        };
+        // SAFETY: `time` is valid for the call.
+        unsafe { libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &raw mut time) };
+        time.tv_sec as f64 + time.tv_nsec as f64 / 1e9
+    };
+    let (before, pause) = (used(), Duration::from_secs(2));
+    thread::sleep(pause);
+    (used() - before) / pause.as_secs_f64() * 100.0
+}

@@ -1,0 +1,232 @@
+//! Signed requests, stores to try them on, and ways to wait.
+
+use std::{
+    sync::{Arc, Condvar, Mutex},
+    thread,
+    time::{Duration, Instant},
+};
+
+use hookseal::{Event, Inbox, Options, Receiver, SignOptions, Signer, Verifier};
+
+use crate::servers::{Folder, POSTGRES, REDIS};
+
+pub(crate) const SECRET: &str = "whsec_receiving";
+pub(crate) const HOUR: Duration = Duration::from_secs(3600);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
+
+/// Runs each named function, which takes a [`Place`], as a test on every store.
+macro_rules! on_every_store {
+    ($($test:ident),* $(,)?) => {
+        crate::support::on_stores!([memory, sqlite, redis, postgres], $($test),*);
+    };
+}
+
+macro_rules! on_stores {
+    ($stores:tt, $($test:ident),* $(,)?) => {
+        $(crate::support::on_stores!(@each $test $stores);)*
+    };
+    (@each $test:ident [$($store:ident),*]) => {
+        mod $test {
+            $(#[test]
+            fn $store() {
+                super::$test(&crate::support::Place::$store());
+            })*
+        }
+    };
+}
+
+pub(crate) use {on_every_store, on_stores};
+
+/// A store, and a namespace in it that no other test uses.
+pub(crate) struct Place {
+    pub(crate) url: String,
+    pub(crate) namespace: String,
+    _folder: Option<Folder>,
+}
+
+impl Place {
+    pub(crate) fn at(url: impl Into<String>) -> Self {
+        Self {
+            url: url.into(),
+            namespace: format!("añejo {{{}}}", fastrand::u64(..)),
+            _folder: None,
+        }
+    }
+
+    pub(crate) fn memory() -> Self {
+        Self::at("memory:")
+    }
+
+    pub(crate) fn sqlite() -> Self {
+        let folder = Folder::new();
+        let url = format!("sqlite:{}/hooks.db", folder.path.display());
+        Self {
+            _folder: Some(folder),
+            ..Self::at(url)
+        }
+    }
+
+    pub(crate) fn redis() -> Self {
+        Self::at(REDIS.url())
+    }
+
+    pub(crate) fn postgres() -> Self {
+        Self::at(POSTGRES.url())
+    }
+
+    /// Defaults, but quick to retry.
+    pub(crate) fn options(&self) -> Options {
+        Options {
+            retry_delay: Duration::from_millis(2),
+            poll_interval: Duration::from_millis(20),
+            ..Options::namespace(&self.namespace)
+        }
+    }
+
+    pub(crate) fn receiver(&self) -> Receiver {
+        Receiver::new(verifier(), &self.url, self.options()).unwrap()
+    }
+
+    pub(crate) fn inbox(&self) -> Inbox {
+        self.inbox_with(|_| {})
+    }
+
+    pub(crate) fn inbox_with(&self, change: impl FnOnce(&mut Options)) -> Inbox {
+        let mut options = self.options();
+        change(&mut options);
+        Inbox::new(verifier(), &self.url, options).unwrap()
+    }
+}
+
+pub(crate) fn verifier() -> Verifier {
+    Verifier::new("daval", [SECRET]).unwrap()
+}
+
+#[derive(Clone)]
+pub(crate) struct Signed {
+    pub(crate) body: Vec<u8>,
+    pub(crate) headers: Vec<(String, String)>,
+}
+
+impl Signed {
+    pub(crate) fn new(scheme: &str, body: impl Into<Vec<u8>>) -> Self {
+        let (body, signer) = (body.into(), Signer::new(scheme, [SECRET]).unwrap());
+        let headers = signer.sign(&body, SignOptions::default()).unwrap();
+        Self { body, headers }
+    }
+
+    pub(crate) fn event(id: &str, event_type: &str) -> Self {
+        Self::new(
+            "daval",
+            serde_json::json!({"id": id, "type": event_type}).to_string(),
+        )
+    }
+
+    pub(crate) fn to_receiver(&self, receiver: &Receiver) -> u16 {
+        receiver.handle(&self.body, &self.headers).status()
+    }
+
+    pub(crate) fn to_inbox(&self, inbox: &Inbox) -> u16 {
+        inbox.handle(&self.body, &self.headers).status()
+    }
+}
+
+pub(crate) fn ping(id: &str) -> Signed {
+    Signed::event(id, "ping")
+}
+
+/// What handlers and hooks saw, in order.
+#[derive(Clone, Default)]
+pub(crate) struct Seen(Arc<Mutex<Vec<String>>>);
+
+impl Seen {
+    /// Returns how many times it has now seen this.
+    pub(crate) fn add(&self, text: impl Into<String>) -> usize {
+        let (mut all, text) = (self.0.lock().unwrap(), text.into());
+        all.push(text.clone());
+        all.iter().filter(|each| **each == text).count()
+    }
+
+    pub(crate) fn all(&self) -> Vec<String> {
+        self.0.lock().unwrap().clone()
+    }
+
+    /// A handler that records ids.
+    pub(crate) fn ids(&self) -> impl Fn(&Event) -> Result<(), hookseal::HandlerError> + use<> {
+        self.ids_then(|_| Ok(()))
+    }
+
+    /// A handler that records ids, and gives `then` the number of this run of the event.
+    pub(crate) fn ids_then<F: Fn(usize) -> Result<(), hookseal::HandlerError>>(
+        &self,
+        then: F,
+    ) -> impl Fn(&Event) -> Result<(), hookseal::HandlerError> + use<F> {
+        let seen = self.clone();
+        move |event| then(seen.add(event.id().unwrap_or_default()))
+    }
+
+    /// A hook that records codes.
+    pub(crate) fn codes(&self) -> impl Fn(&hookseal::receiving::Report) + use<> {
+        let seen = self.clone();
+        move |report| _ = seen.add(report.code())
+    }
+
+    #[track_caller]
+    pub(crate) fn wait_for(&self, count: usize) {
+        eventually(|| self.all().len() >= count);
+    }
+}
+
+/// Holds handlers until a test lets them go.
+#[derive(Clone, Default)]
+pub(crate) struct Gate(Arc<(Mutex<bool>, Condvar)>);
+
+impl Gate {
+    pub(crate) fn open(&self) {
+        *self.0.0.lock().unwrap() = true;
+        self.0.1.notify_all();
+    }
+
+    pub(crate) fn waiter(&self) -> impl Fn(usize) -> Result<(), hookseal::HandlerError> + use<> {
+        let gate = self.0.clone();
+        move |_| {
+            drop(
+                gate.1
+                    .wait_timeout_while(gate.0.lock().unwrap(), PATIENCE, |open| !*open),
+            );
+            Ok(())
+        }
+    }
+}
+
+#[track_caller]
+pub(crate) fn eventually(mut holds: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !holds() {
+        assert!(started.elapsed() < PATIENCE, "it never came true");
+        thread::sleep(Duration::from_millis(5));
+    }
+}
+
+#[track_caller]
+pub(crate) fn wait_until_idle(inbox: &Inbox) {
+    eventually(|| {
+        inbox
+            .events()
+            .counts()
+            .is_ok_and(|counts| counts.pending + counts.running == 0)
+    });
+}
+
+/// Runs `work` on `count` threads that start together.
+pub(crate) fn together<T: Send>(count: usize, work: impl Fn(usize) -> T + Sync) -> Vec<T> {
+    let (start, work) = (&std::sync::Barrier::new(count), &work);
+    thread::scope(|scope| {
+        let run = |index| scope.spawn(move || (start.wait(), work(index)).1);
+        let threads: Vec<_> = (0..count).map(run).collect();
+        threads
+            .into_iter()
+            .map(|each| each.join().unwrap())
+            .collect()
+    })
+}
