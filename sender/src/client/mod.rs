@@ -37,6 +37,7 @@ pub struct Client {
     max_response_bytes: usize,
     network: Arc<dyn Network>,
     pool: Pool,
+    title_case_headers: bool,
     tls: TlsConnector,
 }
 
@@ -48,6 +49,8 @@ pub struct Options {
     pub guard: Option<Guard>,
     pub max_response_bytes: usize,
     pub network: Arc<dyn Network>,
+    /// Writes `Content-Type` rather than `content-type`.
+    pub title_case_headers: bool,
 }
 
 impl Default for Options {
@@ -57,6 +60,7 @@ impl Default for Options {
             guard: None,
             max_response_bytes: MAX_RESPONSE_BYTES,
             network: Arc::new(SystemNetwork::default()),
+            title_case_headers: false,
         }
     }
 }
@@ -115,6 +119,7 @@ impl Client {
             max_response_bytes: options.max_response_bytes,
             network: options.network,
             pool: Pool::default(),
+            title_case_headers: options.title_case_headers,
         })
     }
 
@@ -200,9 +205,10 @@ impl Client {
             };
             match dialled {
                 Ok(stream) if url.scheme() == "https" => {
-                    return Connection::open(ip, tls::secure(&self.tls, url, stream).await?).await;
+                    let stream = tls::secure(&self.tls, url, stream).await?;
+                    return Connection::open(ip, stream, self.title_case_headers).await;
                 }
-                Ok(stream) => return Connection::open(ip, stream).await,
+                Ok(stream) => return Connection::open(ip, stream, self.title_case_headers).await,
                 Err(error) => {
                     let reason = error.to_string();
                     failure = Error::Connect { address, reason };

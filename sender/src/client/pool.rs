@@ -73,12 +73,13 @@ pub(super) struct Connection {
 }
 
 impl Connection {
-    pub(super) async fn open<S>(peer: IpAddr, stream: S) -> Result<Self, Error>
+    pub(super) async fn open<S>(peer: IpAddr, stream: S, title_case: bool) -> Result<Self, Error>
     where
         S: AsyncRead + AsyncWrite + Send + Unpin + 'static,
     {
         let (sender, driver) = http1::Builder::new()
             .max_buf_size(MAX_BUFFER_BYTES)
+            .title_case_headers(title_case)
             .handshake(TokioIo::new(stream))
             .await?;
         Ok(Self {

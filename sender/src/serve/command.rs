@@ -1,0 +1,179 @@
+//! The command: flags, environment, logging and signals around a [`Server`].
+
+use std::env::{self, VarError};
+use std::io::{self, Write};
+use std::net::{IpAddr, SocketAddr};
+use std::num::NonZeroU16;
+use std::path::PathBuf;
+
+use hookseal::Secret;
+use ipnet::IpNet;
+use lettre::message::Mailbox;
+use serde_json::json;
+use tracing::level_filters::LevelFilter;
+use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
+
+use super::config::{DEFAULT_CONCURRENCY, DEFAULT_MAX_PENDING};
+use super::{Config, Error, Faults, Profile, Server};
+
+/// Lines beyond this are dropped, so that a stalled reader of the log cannot stall deliveries.
+const MAX_QUEUED_LOG_LINES: usize = 8192;
+
+/// Run a stand-in for Daval's or Probara's webhook sender.
+#[derive(clap::Args, Debug)]
+#[command(after_help = "Environment:
+  HOOKSEAL_ADMIN_TOKEN  Bearer token of the admin API; generated and shown once if unset
+  CRON_SECRET           Bearer token of GET /api/cron/webhooks, which is closed if unset
+  HOOKSEAL_SMTP_URL     Where to send mail, such as smtp://127.0.0.1:1025")]
+pub struct Args {
+    /// The service to imitate
+    #[arg(long, value_enum, ignore_case = true, default_value = "daval")]
+    profile: Profile,
+    /// The admin API's address; port 0 takes a free one
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8787", value_parser = address)]
+    listen: SocketAddr,
+    /// The SQLite file, created if missing [default: hookseal-PROFILE.db]
+    #[arg(long, value_name = "PATH")]
+    db: Option<PathBuf>,
+    /// A private range that endpoints may be in, over http too (repeatable)
+    #[arg(long, value_name = "CIDR", value_delimiter = ',', value_parser = range)]
+    allow: Vec<IpNet>,
+    /// A PEM file of extra certificate authorities to trust
+    #[arg(long, value_name = "PATH")]
+    ca_file: Option<PathBuf>,
+    /// The most requests open to one endpoint at a time
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_CONCURRENCY)]
+    concurrency: NonZeroU16,
+    /// Refuse events while this many deliveries are pending
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_MAX_PENDING)]
+    max_pending: u32,
+    /// Retry only on a new event, a cron call or the daily sweep, as Daval's hosting does
+    #[arg(long)]
+    serverless: bool,
+    /// Who is emailed when Probara disables a webhook (repeatable)
+    #[arg(long, value_name = "EMAIL", value_delimiter = ',')]
+    notify: Vec<Mailbox>,
+    /// The sender of those emails [default: hookseal@localhost]
+    #[arg(long, value_name = "EMAIL")]
+    mail_from: Option<Mailbox>,
+    /// What to log to stderr: off, error, warn or info
+    #[arg(long, value_name = "LEVEL", default_value = "info")]
+    log_level: LevelFilter,
+    #[command(flatten)]
+    faults: Faults,
+    #[arg(from_global)]
+    json: bool,
+}
+
+/// Serves until the process is interrupted or terminated, then lets open attempts finish.
+pub async fn run(args: Args) -> Result<(), Error> {
+    let _flush_log = start_log(args.log_level, args.json);
+    if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
+        tracing::warn!(%error, "cannot raise the limit of open files");
+    }
+    let given_token = variable("HOOKSEAL_ADMIN_TOKEN")?;
+    let new_token = uuid::Uuid::new_v4().simple().to_string();
+    let profile = args.profile.rules().name;
+    let db = args.db.unwrap_or(format!("hookseal-{profile}.db").into());
+    let config = Config {
+        cron_secret: variable("CRON_SECRET")?.as_deref().map(Secret::from),
+        smtp_url: variable("HOOKSEAL_SMTP_URL")?,
+        listen: args.listen,
+        allow: args.allow,
+        ca_file: args.ca_file,
+        concurrency: args.concurrency,
+        max_pending: args.max_pending,
+        serverless: args.serverless,
+        faults: args.faults,
+        mail_from: args.mail_from,
+        notify: args.notify,
+        ..Config::new(args.profile, db, given_token.as_ref().unwrap_or(&new_token))
+    };
+    let mut stop_requested = stop_signals()?;
+    let server = Server::start(config).await?;
+    let shown_token = given_token.is_none().then_some(new_token.as_str());
+    announce(&server, profile, shown_token, args.json)?;
+
+    stop_requested().await;
+    tracing::info!("stopping once open attempts finish; signal again to stop now");
+    tokio::select! {
+        () = server.stop() => {}
+        () = stop_requested() => {}
+    }
+    Ok(())
+}
+
+fn announce(server: &Server, profile: &str, token: Option<&str>, json: bool) -> io::Result<()> {
+    let url = server.url();
+    let mut out = io::stdout().lock();
+    if json {
+        let line = json!({ "url": url, "profile": profile, "adminToken": token });
+        return writeln!(out, "{line}");
+    }
+    let token = token.map_or(String::new(), |token| {
+        format!("Admin token (shown once; set HOOKSEAL_ADMIN_TOKEN to choose it): {token}\n")
+    });
+    // One write, since a caller may close the pipe as soon as it has the URL.
+    out.write_all(format!("The {profile} sender is listening on {url}\n{token}").as_bytes())
+}
+
+fn start_log(level: LevelFilter, json: bool) -> WorkerGuard {
+    let (writer, flush) = NonBlockingBuilder::default()
+        .buffered_lines_limit(MAX_QUEUED_LOG_LINES)
+        .finish(io::stderr());
+    let log = tracing_subscriber::fmt()
+        .with_max_level(level)
+        .with_target(false)
+        .with_writer(writer);
+    // An application that embeds this command may already have a subscriber, which then stays.
+    let _ = if json {
+        log.json().flatten_event(true).try_init()
+    } else {
+        log.try_init()
+    };
+    flush
+}
+
+#[cfg(unix)]
+fn stop_signals() -> io::Result<impl AsyncFnMut()> {
+    use tokio::signal::unix::{SignalKind, signal};
+
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    Ok(async move || {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}
+
+#[cfg(windows)]
+fn stop_signals() -> io::Result<impl AsyncFnMut()> {
+    let mut interrupt = tokio::signal::windows::ctrl_c()?;
+    Ok(async move || {
+        interrupt.recv().await;
+    })
+}
+
+/// Reads a variable without its outer white space. An empty one counts as unset.
+fn variable(name: &str) -> Result<Option<String>, Error> {
+    match env::var(name) {
+        Ok(value) => Ok(Some(value.trim().to_owned()).filter(|value| !value.is_empty())),
+        Err(VarError::NotPresent) => Ok(None),
+        Err(VarError::NotUnicode(_)) => Err(Error::Config(format!("{name} is not valid UTF-8"))),
+    }
+}
+
+fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    let text = text.trim().to_lowercase().replace("localhost", "127.0.0.1");
+    let parsed = text.parse();
+    parsed.map_err(|_| "expected an IP address and a port, such as 127.0.0.1:8787")
+}
+
+fn range(text: &str) -> Result<IpNet, &'static str> {
+    let text = text.trim();
+    let single = || text.parse::<IpAddr>().map(IpNet::from);
+    let parsed = text.parse().or_else(|_| single());
+    parsed.map_err(|_| "expected a range or an IP address, such as 127.0.0.0/8")
+}

@@ -1,0 +1,61 @@
+//! Everything that can be set about a sender.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::num::NonZeroU16;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use hookseal::Secret;
+use ipnet::IpNet;
+use lettre::message::Mailbox;
+
+use super::{Faults, Profile};
+use crate::client::{Network, SystemNetwork};
+
+pub(super) const DEFAULT_CONCURRENCY: NonZeroU16 = NonZeroU16::new(32).unwrap();
+pub(super) const DEFAULT_MAX_PENDING: u32 = 10_000_000;
+
+/// The settings of a [`Server`](super::Server). Each matches a flag of [`Args`](super::Args).
+#[non_exhaustive]
+pub struct Config {
+    pub profile: Profile,
+    pub db: PathBuf,
+    pub admin_token: Secret,
+    /// Without one, the cron route refuses every call.
+    pub cron_secret: Option<Secret>,
+    pub listen: SocketAddr,
+    pub allow: Vec<IpNet>,
+    pub ca_file: Option<PathBuf>,
+    pub concurrency: NonZeroU16,
+    pub max_pending: u32,
+    pub serverless: bool,
+    pub faults: Faults,
+    pub smtp_url: Option<String>,
+    pub mail_from: Option<Mailbox>,
+    pub notify: Vec<Mailbox>,
+    /// Resolves and dials endpoints. Tests replace it.
+    pub network: Arc<dyn Network>,
+}
+
+impl Config {
+    /// A sender on a free loopback port, which delivers to public https endpoints only.
+    pub fn new(profile: Profile, db: impl Into<PathBuf>, admin_token: &str) -> Self {
+        Self {
+            profile,
+            db: db.into(),
+            admin_token: Secret::from(admin_token),
+            cron_secret: None,
+            listen: (Ipv4Addr::LOCALHOST, 0).into(),
+            allow: Vec::new(),
+            ca_file: None,
+            concurrency: DEFAULT_CONCURRENCY,
+            max_pending: DEFAULT_MAX_PENDING,
+            serverless: false,
+            faults: Faults::default(),
+            smtp_url: None,
+            mail_from: None,
+            notify: Vec::new(),
+            network: Arc::new(SystemNetwork::default()),
+        }
+    }
+}

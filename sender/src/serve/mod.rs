@@ -1,0 +1,46 @@
+//! `hookseal serve`: a stand-in for Daval's or Probara's webhook sender.
+//!
+//! `api` records events in `store`, whose triggers turn each into deliveries in the same
+//! transaction. `pipeline` attempts the deliveries that are due. What differs between the two
+//! services is the data in `profile`.
+
+mod api;
+mod app;
+mod clock;
+mod command;
+mod config;
+mod envelope;
+mod housekeeping;
+mod mail;
+mod metrics;
+mod pipeline;
+mod problem;
+mod profile;
+mod server;
+mod store;
+mod template;
+
+use std::io;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+pub use command::{Args, run};
+pub use config::Config;
+pub use pipeline::Faults;
+pub use profile::Profile;
+pub use server::Server;
+
+/// Why the sender cannot start.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{0}")]
+    Config(String),
+    #[error("cannot use the database {path}: {reason}")]
+    Database { path: PathBuf, reason: String },
+    #[error("cannot listen on {address}: {reason}; choose another address with --listen")]
+    Listen { address: SocketAddr, reason: String },
+    #[error(transparent)]
+    Client(#[from] crate::client::Error),
+    #[error(transparent)]
+    System(#[from] io::Error),
+}

@@ -1,0 +1,315 @@
+//! Finds the deliveries that are due and starts their attempts.
+//!
+//! Each endpoint has a lane with its own limit of open requests, so a slow endpoint fills only
+//! its own. Memory holds what is in progress; the backlog stays in the database.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
+use std::{io, thread};
+
+use rusqlite::Connection;
+use tokio::runtime::Handle;
+
+use super::Delivery;
+use super::outcome::Outcome;
+use super::target::Target;
+use crate::serve::app::App;
+use crate::serve::clock::Time;
+use crate::serve::problem::Problem;
+use crate::serve::store::Sql;
+
+/// How soon a retry that falls due, or an event that another program records, is noticed.
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
+/// A lane pauses with this many outcomes waiting for the disk. It bounds repeats after a crash.
+const MAX_UNRECORDED: usize = 256;
+
+/// The handle by which the rest of the sender reaches the dispatcher's thread.
+pub(in crate::serve) struct Dispatcher {
+    signals: mpsc::Sender<Signal>,
+    working: AtomicBool,
+}
+
+pub(in crate::serve) enum Signal {
+    /// Something may have fallen due.
+    Wake,
+    /// A request to this endpoint has ended.
+    Sent { endpoint: i64 },
+    /// This delivery's outcome is committed, or never will be.
+    Released { endpoint: i64, delivery: i64 },
+}
+
+impl Dispatcher {
+    pub(in crate::serve) fn new() -> (Self, mpsc::Receiver<Signal>) {
+        let (signals, receiver) = mpsc::channel();
+        let working = AtomicBool::new(true);
+        (Self { signals, working }, receiver)
+    }
+
+    pub(in crate::serve) fn wake(&self) {
+        // This fails only once the thread has ended, which `is_working` reports.
+        let _ = self.signals.send(Signal::Wake);
+    }
+
+    pub(in crate::serve) fn waker(&self) -> impl Fn() + use<> {
+        let signals = self.signals.clone();
+        move || drop(signals.send(Signal::Wake))
+    }
+
+    /// False once the thread has ended, and while it cannot read the database.
+    pub(in crate::serve) fn is_working(&self) -> bool {
+        self.working.load(Ordering::Relaxed)
+    }
+}
+
+/// Starts the dispatcher's thread, which runs until the sender stops.
+pub(in crate::serve) fn dispatch(
+    app: &Arc<App>,
+    db: Connection,
+    signals: mpsc::Receiver<Signal>,
+) -> io::Result<()> {
+    let running = app.tasks.token();
+    let mut lanes = Lanes {
+        app: app.clone(),
+        runtime: Handle::current(),
+        by_endpoint: HashMap::new(),
+        revision: None,
+    };
+    let thread = thread::Builder::new().name("hookseal-dispatcher".into());
+    thread.spawn(move || {
+        lanes.run(db, &signals);
+        drop(running);
+    })?;
+    Ok(())
+}
+
+struct Lanes {
+    app: Arc<App>,
+    runtime: Handle,
+    by_endpoint: HashMap<i64, Lane>,
+    /// The revision of the endpoints that the lanes reflect.
+    revision: Option<i64>,
+}
+
+#[derive(Default)]
+struct Lane {
+    /// `None` while the endpoint is inactive.
+    target: Option<Arc<Target>>,
+    open_requests: usize,
+    /// Deliveries that are being attempted or recorded, and so still look due.
+    claimed: HashSet<i64>,
+    /// Whether the last look found nothing more, with no reason since to look again.
+    drained: bool,
+}
+
+impl Lanes {
+    fn run(&mut self, mut db: Connection, signals: &mpsc::Receiver<Signal>) {
+        let mut polled = Instant::now();
+        while !self.app.stopping.is_cancelled() {
+            let result = self.start_due(&mut db);
+            let was_working = self
+                .app
+                .dispatcher
+                .working
+                .swap(result.is_ok(), Ordering::Relaxed);
+            if let (Err(error), true) = (result, was_working) {
+                tracing::error!(%error, "cannot dispatch deliveries");
+            }
+            // Signals are taken between snapshots only. A released delivery is therefore never
+            // seen as it was before its outcome was committed.
+            let first = signals.recv_timeout(POLL_INTERVAL.saturating_sub(polled.elapsed()));
+            let mut look_again = polled.elapsed() >= POLL_INTERVAL;
+            for signal in first.into_iter().chain(signals.try_iter()) {
+                match signal {
+                    Signal::Wake => look_again = true,
+                    Signal::Sent { endpoint } => {
+                        self.by_endpoint
+                            .entry(endpoint)
+                            .and_modify(|it| it.open_requests -= 1);
+                    }
+                    Signal::Released { endpoint, delivery } => {
+                        if let Some(lane) = self.by_endpoint.get_mut(&endpoint) {
+                            lane.claimed.remove(&delivery);
+                        }
+                    }
+                }
+            }
+            if look_again {
+                polled = Instant::now();
+                self.by_endpoint
+                    .values_mut()
+                    .for_each(|lane| lane.drained = false);
+            }
+        }
+    }
+
+    fn start_due(&mut self, db: &mut Connection) -> Result<(), Problem> {
+        let db = db.transaction()?;
+        self.refresh(&db)?;
+        let until = due_until(&db, &self.app)?;
+        // One lane's failure does not keep the others from their turn.
+        let mut result = Ok(());
+        for (&endpoint, lane) in &mut self.by_endpoint {
+            result = result.and(lane.fill(&db, &self.app, &self.runtime, endpoint, until));
+        }
+        Ok(result?)
+    }
+
+    fn refresh(&mut self, db: &Connection) -> Result<(), Problem> {
+        let revision = Some(db.value("SELECT endpoints_revision FROM settings", [])?);
+        if revision == self.revision {
+            return Ok(());
+        }
+        // A lane with work in progress stays, in case its endpoint is activated again.
+        self.by_endpoint.retain(|_, lane| {
+            lane.target = None;
+            !lane.claimed.is_empty()
+        });
+        for endpoint in db.all("SELECT seq FROM endpoints WHERE active", [], |row| {
+            row.get(0)
+        })? {
+            let target = Target::load(db, self.app.rules, endpoint)?;
+            let lane = self.by_endpoint.entry(endpoint).or_default();
+            (lane.target, lane.drained) = (Some(Arc::new(target)), false);
+        }
+        self.revision = revision;
+        Ok(())
+    }
+}
+
+impl Drop for Lanes {
+    fn drop(&mut self) {
+        self.app.dispatcher.working.store(false, Ordering::Relaxed);
+    }
+}
+
+impl Lane {
+    /// Starts due deliveries, oldest first, until the lane is full.
+    fn fill(
+        &mut self,
+        db: &Connection,
+        app: &Arc<App>,
+        runtime: &Handle,
+        endpoint: i64,
+        until: Time,
+    ) -> rusqlite::Result<()> {
+        let concurrency = usize::from(app.config.concurrency.get());
+        let room = (concurrency - self.open_requests)
+            .min(concurrency + MAX_UNRECORDED - self.claimed.len());
+        let Some(target) = self.target.as_ref().filter(|_| room > 0 && !self.drained) else {
+            return Ok(());
+        };
+        let mut due = db.prepare_cached(
+            "SELECT seq FROM deliveries INDEXED BY deliveries_due
+            WHERE endpoint = ? AND status = 'pending' AND next_attempt_at <= ?
+            ORDER BY next_attempt_at, seq",
+        )?;
+        let mut started = 0;
+        for seq in due.query_map((endpoint, until), |row| row.get(0))? {
+            let seq = seq?;
+            if self.claimed.contains(&seq) {
+                continue;
+            }
+            let work = deliver(app.clone(), target.clone(), Delivery::load(db, seq)?);
+            self.claimed.insert(seq);
+            self.open_requests += 1;
+            app.tasks.spawn_on(work, runtime);
+            started += 1;
+            if started == room {
+                return Ok(());
+            }
+        }
+        self.drained = true;
+        Ok(())
+    }
+}
+
+async fn deliver(app: Arc<App>, target: Arc<Target>, delivery: Delivery) {
+    let (endpoint, seq, round) = (delivery.endpoint, delivery.id.seq(), delivery.round);
+    let _claim = SignalOnDrop::new(
+        &app,
+        Signal::Released {
+            endpoint,
+            delivery: seq,
+        },
+    );
+    let request = SignalOnDrop::new(&app, Signal::Sent { endpoint });
+    let fate = app.faults.lock().fate(&delivery);
+    // If either write fails, the delivery is still pending and is simply found again.
+    if let Some(later) = fate.postpone_to {
+        const POSTPONE: &str = "UPDATE deliveries SET next_attempt_at = ?
+            WHERE seq = ? AND round = ? AND status = 'pending'";
+        let postponed = app
+            .store
+            .write(move |db| Ok(db.run(POSTPONE, (later, seq, round))?));
+        if postponed.await.is_err() {
+            tokio::time::sleep(POLL_INTERVAL).await;
+        }
+    } else {
+        let outcome = Outcome::of_attempt(app.clone(), target, delivery, fate.duplicate).await;
+        drop(request);
+        let _ = outcome.record().await;
+    }
+}
+
+/// Frees a place in a lane however the task that holds it ends.
+struct SignalOnDrop<'a> {
+    app: &'a App,
+    signal: Option<Signal>,
+}
+
+impl<'a> SignalOnDrop<'a> {
+    fn new(app: &'a App, signal: Signal) -> Self {
+        let signal = Some(signal);
+        Self { app, signal }
+    }
+}
+
+impl Drop for SignalOnDrop<'_> {
+    fn drop(&mut self) {
+        if let Some(signal) = self.signal.take() {
+            let _ = self.app.dispatcher.signals.send(signal);
+        }
+    }
+}
+
+/// The latest due time that is acted on. A serverless sender runs only when something starts it:
+/// an event, the cron route, or the sweep at midnight UTC.
+fn due_until(db: &Connection, app: &App) -> rusqlite::Result<Time> {
+    let now = app.clock.now();
+    if !app.config.serverless {
+        return Ok(now);
+    }
+    let activity: Time = db.value(
+        "SELECT max(swept_at, coalesce((SELECT max(created_at) FROM events), 0)) FROM settings",
+        [],
+    )?;
+    let running_until = activity.plus_ms(app.faults.lock().longest_hold_ms());
+    Ok(running_until.max(now.start_of_day()).min(now))
+}
+
+/// Waits up to `limit` for everything that is due now to be attempted and recorded. Returns
+/// whether it was.
+pub(in crate::serve) async fn await_due(app: &Arc<App>, limit: Duration) -> Result<bool, Problem> {
+    const ANY_DUE: &str = "SELECT EXISTS (SELECT 1 FROM deliveries
+        WHERE endpoint IN (SELECT seq FROM endpoints WHERE active)
+            AND status = 'pending' AND next_attempt_at <= ?)";
+    let (started, shared) = (Instant::now(), app.clone());
+    let until = app
+        .store
+        .read(move |db| Ok(due_until(db, &shared)?))
+        .await?;
+    app.dispatcher.wake();
+    while app
+        .store
+        .read(move |db| Ok(db.value(ANY_DUE, [until])?))
+        .await?
+    {
+        if started.elapsed() >= limit || app.stopping.is_cancelled() {
+            return Ok(false);
+        }
+        tokio::time::sleep(POLL_INTERVAL / 10).await;
+    }
+    Ok(true)
+}

@@ -1,0 +1,23 @@
+//! `hookseal serve`, driven over real HTTP on loopback.
+
+#![allow(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    reason = "helpers fail a test by panicking"
+)]
+
+mod admin;
+mod crashes;
+mod daval;
+mod delivery;
+mod destinations;
+mod disabling;
+mod docs;
+mod faults;
+mod history;
+mod operation;
+mod peers;
+mod probara;
+mod sandbox;
+mod support;
+mod templates;
