@@ -76,6 +76,13 @@ impl Capture {
     /// # Ok::<(), hookseal::capture::CaptureError>(())
     /// ```
     pub fn parse(saved: &[u8]) -> Result<Self, CaptureError> {
+        let (head, framed) = Self::parse_head(saved)?;
+        let body = head.unframe(framed)?;
+        Ok(Self { body, ..head })
+    }
+
+    /// Reads up to the blank line, for a body that was saved apart. Returns what follows it too.
+    pub fn parse_head(saved: &[u8]) -> Result<(Self, &[u8]), CaptureError> {
         let mut rest = saved.strip_prefix(BYTE_ORDER_MARK).unwrap_or(saved);
         let mut capture = Self {
             method: None,
@@ -96,8 +103,7 @@ impl Capture {
         if !started {
             return Err(CaptureError::Empty);
         }
-        capture.body = capture.unframe(rest)?;
-        Ok(capture)
+        Ok((capture, rest))
     }
 
     /// The first header of that name, in any letter case.

@@ -15,3 +15,7 @@ pub mod probara;
 
 pub use daval::DavalEvent;
 pub use probara::ProbaraEvent;
+
+#[cfg(all(doctest, feature = "samples"))]
+#[doc = include_str!("../../../docs/events.md")]
+struct Manual;

@@ -1,0 +1,196 @@
+//! What the receiver did with each event, as its `--effects-url` tells.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+
+use super::checks::{
+    Check, HANDLES_AFTER_FORGERY, HANDLES_EVENT, NO_EFFECT_WHEN_REJECTED, ONCE_CHANGED_ID_HEADER,
+    ONCE_CONCURRENT, ONCE_NEWER_BODY, ONCE_SEQUENTIAL,
+};
+use super::report::{Finding, Report};
+use super::session::Session;
+use crate::commands::destination::{parse_url, summary};
+use crate::commands::new_event_id;
+
+const CHECKS: [Check; 7] = [
+    HANDLES_EVENT,
+    ONCE_SEQUENTIAL,
+    ONCE_CONCURRENT,
+    ONCE_NEWER_BODY,
+    ONCE_CHANGED_ID_HEADER,
+    HANDLES_AFTER_FORGERY,
+    NO_EFFECT_WHEN_REJECTED,
+];
+
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
+/// The least time that a second handling is given to show itself.
+const QUIET_PERIOD: Duration = Duration::from_secs(1);
+const COUNT_DEADLINE: Duration = Duration::from_secs(10);
+
+pub(super) struct Effects {
+    url: Option<String>,
+    expected: Vec<Expectation>,
+    /// Findings that need no count, by check name.
+    settled: Vec<(&'static str, Finding)>,
+}
+
+struct Expectation {
+    check: &'static str,
+    sent: String,
+    id: String,
+    count: u64,
+}
+
+impl Effects {
+    /// Tries the URL before anything is sent, so that a mistake in it is not blamed on the receiver.
+    pub(super) async fn open(url: Option<String>, session: &Session) -> Result<Self> {
+        if let Some(url) = &url {
+            ensure!(
+                url.contains("{id}"),
+                "put {{id}} in --effects-url where the event's id goes"
+            );
+            let count = count(url, &new_event_id(session.requests.scheme()), session).await?;
+            ensure!(
+                count == 0,
+                "--effects-url answers {count} for an event that was never sent"
+            );
+        }
+        Ok(Self {
+            url,
+            expected: Vec::new(),
+            settled: Vec::new(),
+        })
+    }
+
+    /// An event must be handled once, provided that `delivery` passed.
+    pub(super) fn expect_once(
+        &mut self,
+        check: &Check,
+        sent: &str,
+        id: String,
+        delivery: &Finding,
+    ) {
+        if delivery.is_passed() {
+            self.expect(check, sent, id, 1);
+        } else {
+            self.settled.push((
+                check.name,
+                Finding::not_checked("its event was not accepted"),
+            ));
+        }
+    }
+
+    /// A request that must be rejected must not be handled, whatever its answer was.
+    pub(super) fn expect_none(&mut self, sent: &str, id: String, answer: &Finding) {
+        match answer {
+            Finding::NotChecked { .. } => self
+                .settled
+                .push((NO_EFFECT_WHEN_REJECTED.name, answer.clone())),
+            _ => self.expect(&NO_EFFECT_WHEN_REJECTED, sent, id, 0),
+        }
+    }
+
+    /// Nothing may be handled under an id that no signed body had.
+    pub(super) fn expect_no_alias(&mut self, check: &Check, sent: &str, id: String) {
+        self.expect(check, sent, id, 0);
+    }
+
+    pub(super) fn inapplicable(&mut self, check: &Check, reason: &str) {
+        self.settled
+            .push((check.name, Finding::not_applicable(reason)));
+    }
+
+    pub(super) async fn check(&self, session: &Session, report: &mut Report) -> Result<()> {
+        let mut findings = self.settled.clone();
+        match &self.url {
+            Some(url) => findings.extend(self.counted(url, session).await?),
+            None => {
+                let unknown = Finding::not_checked("needs --effects-url");
+                findings.extend(CHECKS.map(|check| (check.name, unknown.clone())));
+            }
+        }
+        for check in CHECKS {
+            let own = findings.iter().filter(|(name, _)| *name == check.name);
+            report.add(
+                &check,
+                Finding::worst(own.map(|(_, finding)| finding.clone())),
+            )?;
+        }
+        Ok(())
+    }
+
+    async fn counted(&self, url: &str, session: &Session) -> Result<Vec<(&'static str, Finding)>> {
+        let lag = self.wait_until_handled(url, session).await?;
+        tokio::time::sleep(QUIET_PERIOD + lag / 2).await;
+        let mut counts = Vec::new();
+        for expected in &self.expected {
+            counts.push((expected, count(url, &expected.id, session).await?));
+        }
+        // If even a plain event leaves no trace, then no other count means anything.
+        let is_blind = counts
+            .iter()
+            .any(|(expected, count)| expected.check == HANDLES_EVENT.name && *count == 0);
+        let judge = |(expected, count): (&Expectation, u64)| {
+            let finding = if is_blind && count == 0 && expected.check != HANDLES_EVENT.name {
+                Finding::not_checked("a single delivery had no effect")
+            } else if count == expected.count {
+                Finding::Passed
+            } else {
+                let Expectation {
+                    id, count: right, ..
+                } = expected;
+                Finding::failed(
+                    &expected.sent,
+                    format!("a count of {count} for event {id}, not {right}"),
+                )
+            };
+            (expected.check, finding)
+        };
+        Ok(counts.into_iter().map(judge).collect())
+    }
+
+    /// Waits while events are still being handled, and says how long the last one took to show.
+    async fn wait_until_handled(&self, url: &str, session: &Session) -> Result<Duration> {
+        let started = Instant::now();
+        let mut progressed = started;
+        for expected in self.expected.iter().filter(|expected| expected.count > 0) {
+            while progressed.elapsed() < session.patience {
+                if count(url, &expected.id, session).await? > 0 {
+                    progressed = Instant::now();
+                    break;
+                }
+                tokio::time::sleep(POLL_INTERVAL).await;
+            }
+        }
+        Ok(progressed - started)
+    }
+
+    fn expect(&mut self, check: &Check, sent: &str, id: String, count: u64) {
+        self.expected.push(Expectation {
+            check: check.name,
+            sent: sent.to_owned(),
+            id,
+            count,
+        });
+    }
+}
+
+async fn count(template: &str, id: &str, session: &Session) -> Result<u64> {
+    let id = String::from_iter(form_urlencoded::byte_serialize(id.as_bytes()));
+    let url = parse_url(&template.replace("{id}", &id)).context("cannot use --effects-url")?;
+    let response = session.destination.get(url, COUNT_DEADLINE).await;
+    let response = response.context("cannot reach --effects-url")?;
+    let count = str::from_utf8(&response.body)
+        .ok()
+        .and_then(|text| text.trim().parse().ok());
+    count
+        .filter(|_| response.status.is_success())
+        .with_context(|| {
+            format!(
+                "--effects-url must answer 200 with a bare integer, and 0 for an unknown id; \
+             it answered {}",
+                summary(&response)
+            )
+        })
+}

@@ -1,0 +1,212 @@
+//! Makes the genuine requests that the checks send or tamper with.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use hookseal::samples::{self, Provider, SampleOptions, SampleRequest};
+use hookseal::{Event, Scheme, Secret, Signer, Verifier};
+use serde_json::Value;
+
+use crate::commands::{input, new_event_id, unix_seconds};
+
+/// The field that checks add to a body. Providers add fields too, so a receiver must allow it.
+const NOTE_FIELD: &str = "hooksealCheck";
+
+pub(super) struct Requests {
+    pub(super) signer: Signer,
+    pub(super) secret: Secret,
+    /// A secret that the receiver cannot have.
+    pub(super) decoy: Secret,
+    pub(super) provider: &'static Provider,
+    /// Reads a request as a correct receiver would.
+    verifier: Verifier,
+    url: String,
+    event_type: String,
+    template: Option<String>,
+}
+
+/// An event that is not signed yet.
+#[derive(Clone)]
+pub(super) struct Draft {
+    pub(super) id: String,
+    event_type: String,
+    document: Value,
+}
+
+impl Draft {
+    /// The same event with one more field, inside its `data` if it has any.
+    pub(super) fn with_note(&self, text: &str) -> Self {
+        let mut draft = self.clone();
+        if self.document["data"].is_object() {
+            draft.document["data"][NOTE_FIELD] = text.into();
+        } else {
+            draft.document[NOTE_FIELD] = text.into();
+        }
+        draft
+    }
+
+    pub(super) fn document(&self) -> &Value {
+        &self.document
+    }
+}
+
+impl Requests {
+    pub(super) fn new(
+        scheme: &Scheme,
+        secret: Secret,
+        url: String,
+        event_type: Option<String>,
+        template: Option<&Path>,
+    ) -> Result<Self> {
+        let signer = Signer::new(scheme, [&secret])?;
+        let key = signer
+            .public_keys()
+            .pop()
+            .map_or_else(|| secret.clone(), Secret::from);
+        let provider = Provider::of(scheme.name());
+        let first_type = provider
+            .events()
+            .first()
+            .map(|kind| kind.name)
+            .unwrap_or_default();
+        let read = |path| anyhow::Ok(input::text(&input::read(path)?)?.to_owned());
+        let requests = Self {
+            verifier: Verifier::new(scheme, [key])?.with_tolerance(Duration::MAX),
+            // 32 letters and digits serve as an HMAC key, an Ed25519 seed and a token alike.
+            decoy: Secret::raw(String::from_iter((0..32).map(|_| fastrand::alphanumeric()))),
+            event_type: event_type
+                .as_deref()
+                .unwrap_or(first_type)
+                .trim()
+                .to_owned(),
+            template: template.map(read).transpose()?,
+            signer,
+            secret,
+            provider,
+            url,
+        };
+        let key = || {
+            anyhow::Ok(
+                requests
+                    .read(&requests.sign(&requests.draft()?)?)?
+                    .dedup_key(),
+            )
+        };
+        ensure!(
+            key()? != key()?,
+            "each event would be a duplicate; put {{id}} in the --body file"
+        );
+        Ok(requests)
+    }
+
+    pub(super) fn scheme(&self) -> &Scheme {
+        self.signer.scheme()
+    }
+
+    /// Whether the provider's own event types are known.
+    pub(super) fn has_catalogue(&self) -> bool {
+        samples::catalogue(self.scheme().name()).is_some()
+    }
+
+    /// A new event of the type that the user chose.
+    pub(super) fn draft(&self) -> Result<Draft> {
+        let Some(template) = &self.template else {
+            return self.draft_of(&self.event_type);
+        };
+        let id = new_event_id(self.scheme());
+        let document = serde_json::from_str(&template.replace("{id}", &id)).map(Value::Object);
+        let document = document.context("the --body file is not a JSON object")?;
+        Ok(Draft {
+            id,
+            event_type: self.event_type.clone(),
+            document,
+        })
+    }
+
+    pub(super) fn draft_of(&self, event_type: &str) -> Result<Draft> {
+        let id = new_event_id(self.scheme());
+        let options = self.options(&id, unix_seconds());
+        let document = samples::document(self.scheme().name(), event_type, &options)?;
+        Ok(Draft {
+            id,
+            event_type: event_type.to_owned(),
+            document,
+        })
+    }
+
+    pub(super) fn encode(&self, draft: &Draft) -> Result<Vec<u8>> {
+        Ok(samples::encode(self.scheme().name(), &draft.document)?)
+    }
+
+    pub(super) fn sign(&self, draft: &Draft) -> Result<SampleRequest> {
+        self.sign_as(&self.signer, draft, unix_seconds())
+    }
+
+    pub(super) fn sign_as(&self, signer: &Signer, draft: &Draft, at: u64) -> Result<SampleRequest> {
+        self.request(signer, draft, self.encode(draft)?, at)
+    }
+
+    /// Signs another spelling of the draft's body.
+    pub(super) fn sign_body(&self, draft: &Draft, body: String) -> Result<SampleRequest> {
+        self.request(&self.signer, draft, body.into_bytes(), unix_seconds())
+    }
+
+    pub(super) fn forge(&self, draft: &Draft) -> Result<SampleRequest> {
+        self.sign_as(
+            &Signer::new(self.scheme(), [&self.decoy])?,
+            draft,
+            unix_seconds(),
+        )
+    }
+
+    /// Whether a receiver can tell from signed bytes that two genuine requests are one event.
+    pub(super) fn is_duplicate(&self, one: &SampleRequest, other: &SampleRequest) -> Result<bool> {
+        Ok(self.read(one)?.dedup_key() == self.read(other)?.dedup_key())
+    }
+
+    /// The id under which a receiver knows the event.
+    pub(super) fn event_id(&self, draft: &Draft) -> Result<String> {
+        Ok(self
+            .read(&self.sign(draft)?)?
+            .id()
+            .unwrap_or(&draft.id)
+            .to_owned())
+    }
+
+    fn read(&self, request: &SampleRequest) -> Result<Event> {
+        let (SampleRequest { body, headers }, url) = (request, Some(self.url.as_str()));
+        let batch = self
+            .verifier
+            .verify_at(body, headers, unix_seconds(), url)?;
+        batch
+            .split()
+            .pop()
+            .context("the --body file holds no event")
+    }
+
+    fn request(
+        &self,
+        signer: &Signer,
+        draft: &Draft,
+        body: Vec<u8>,
+        at: u64,
+    ) -> Result<SampleRequest> {
+        let options = self.options(&draft.id, at);
+        Ok(samples::request_with_body(
+            signer,
+            body,
+            Some(&draft.event_type),
+            &options,
+        )?)
+    }
+
+    fn options<'a>(&'a self, id: &'a str, timestamp: u64) -> SampleOptions<'a> {
+        SampleOptions {
+            id,
+            timestamp,
+            data: None,
+            url: Some(&self.url),
+        }
+    }
+}

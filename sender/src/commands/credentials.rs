@@ -1,0 +1,92 @@
+//! The scheme and its secrets.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use hookseal::{ConfigError, Scheme, Secret, Signer, Verifier};
+
+use super::input;
+
+#[derive(clap::Args)]
+pub(super) struct SchemeArg {
+    #[arg(long, value_name = "NAME|FILE", help = scheme_help())]
+    scheme: String,
+}
+
+#[derive(clap::Args)]
+pub(super) struct Credentials {
+    #[command(flatten)]
+    scheme: SchemeArg,
+    /// A file of secrets, one a line, in place of HOOKSEAL_SECRET. Repeat it for a rotation
+    #[arg(long, value_name = "FILE")]
+    secret_file: Vec<PathBuf>,
+}
+
+impl SchemeArg {
+    /// A built-in name wins, so that a stray file in the working directory changes nothing.
+    pub(super) fn load(&self) -> Result<Scheme> {
+        let path = Path::new(&self.scheme);
+        match Scheme::named(&self.scheme) {
+            Err(_) if path.exists() || path.extension().is_some_and(|end| end == "json") => {
+                let bytes = input::read(path)?;
+                let scheme = input::text(&bytes).and_then(|json| Ok(Scheme::from_json(json)?));
+                scheme.with_context(|| format!("cannot use {}", path.display()))
+            }
+            named => Ok(named?),
+        }
+    }
+}
+
+impl Credentials {
+    pub(super) fn scheme(&self) -> Result<Scheme> {
+        self.scheme.load()
+    }
+
+    pub(super) fn signer(&self) -> Result<Signer> {
+        Ok(Signer::new(self.scheme()?, self.secrets()?)?)
+    }
+
+    pub(super) fn verifier(&self) -> Result<Verifier> {
+        Ok(Verifier::new(self.scheme()?, self.secrets()?)?)
+    }
+
+    /// At least one secret.
+    pub(super) fn secrets(&self) -> Result<Vec<Secret>> {
+        if self.secret_file.is_empty() {
+            let variable = std::env::var_os("HOOKSEAL_SECRET").unwrap_or_default();
+            return lines(variable.as_encoded_bytes())
+                .context("set HOOKSEAL_SECRET to the secret, or pass --secret-file");
+        }
+        let mut secrets = Vec::new();
+        for (number, path) in (1..).zip(&self.secret_file) {
+            let found = input::read_unnamed(path).and_then(|bytes| lines(&bytes));
+            secrets.extend(found.with_context(|| format!("cannot use secret file {number}"))?);
+        }
+        Ok(secrets)
+    }
+}
+
+fn lines(bytes: &[u8]) -> Result<Vec<Secret>> {
+    let mut secrets = Vec::new();
+    for line in input::text(bytes)?.split(['\r', '\n']).map(str::trim) {
+        // Either would otherwise become a key, and a comment is one that anybody can guess.
+        let is_comment = line == "#" || line.starts_with("# ");
+        let is_setting = line
+            .split_once('=')
+            .is_some_and(|(name, _)| name.contains("SECRET"));
+        ensure!(
+            !is_comment && !is_setting,
+            "it has a comment or a NAME=value line; write only the secrets, one a line"
+        );
+        if !line.is_empty() {
+            secrets.push(line.into());
+        }
+    }
+    ensure!(!secrets.is_empty(), ConfigError::unset_secret(0));
+    Ok(secrets)
+}
+
+fn scheme_help() -> String {
+    let names = Vec::from_iter(Scheme::names()).join(", ");
+    format!("One of {names}; or a JSON file that describes your own")
+}

@@ -1,0 +1,145 @@
+//! `hookseal verify`: the verdict on one saved request.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use hookseal::capture::Capture;
+use hookseal::{Event, Explanation};
+use serde_json::{Value, json};
+
+use super::credentials::Credentials;
+use super::output::{BAD, GOOD, Output};
+use super::{Verdict, input, unix_seconds};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// A raw HTTP request: the headers, a blank line and the body [default: standard input]
+    #[arg(value_name = "FILE")]
+    capture: Option<PathBuf>,
+    #[command(flatten)]
+    credentials: Credentials,
+    /// A header, as 'Name: value'. Without a capture, the body is --body or standard input
+    #[arg(long, short = 'H', value_name = "HEADER")]
+    header: Vec<String>,
+    /// A file that holds the body alone. The capture then needs only the headers
+    #[arg(long, value_name = "FILE")]
+    body: Option<PathBuf>,
+    /// Judge the request as at this time, in Unix seconds [default: now]
+    #[arg(long, value_name = "SECONDS")]
+    now: Option<u64>,
+    /// How far the signed time may be from now [default: 300]
+    #[arg(long, value_name = "SECONDS")]
+    tolerance: Option<u64>,
+    /// The public URL, for a scheme that signs it [default: from the capture]
+    #[arg(long)]
+    url: Option<String>,
+}
+
+pub(super) fn run(args: &Args, output: Output) -> Result<Verdict> {
+    let mut verifier = args.credentials.verifier()?;
+    if let Some(seconds) = args.tolerance {
+        verifier = verifier.with_tolerance(Duration::from_secs(seconds));
+    }
+    let request = read_request(args)?;
+    let url = args.url.clone().or_else(|| request.url());
+    let (Capture { headers, body, .. }, url) = (&request, url.as_deref());
+    let now = args.now.unwrap_or_else(unix_seconds);
+    match verifier.verify_at(body, headers, now, url) {
+        Ok(event) => {
+            let events = event.split();
+            for event in &events {
+                output.tagged(GOOD, "verified  ", name(event))?;
+            }
+            if events.is_empty() {
+                output.tagged(GOOD, "verified  ", "a batch with no events")?;
+            }
+            let mut record = describe(&event);
+            record["verified"] = true.into();
+            if event.is_batch() {
+                record["events"] = events.iter().map(describe).collect();
+            }
+            output.record(&record)?;
+            Ok(Verdict::Passed)
+        }
+        Err(error) => {
+            let why = verifier
+                .explain(body, headers, now, url)
+                .unwrap_or_else(|| error.into());
+            print_rejection(&why, json!({"verified": false}), output)?;
+            Ok(Verdict::Failed)
+        }
+    }
+}
+
+fn read_request(args: &Args) -> Result<Capture> {
+    let stdin = Path::new(input::STDIN);
+    let mut request = if args.capture.is_none() && !args.header.is_empty() {
+        let body = input::read(args.body.as_deref().unwrap_or(stdin))?;
+        Capture {
+            method: None,
+            target: None,
+            headers: Vec::new(),
+            body,
+        }
+    } else {
+        let path = args.capture.as_deref().unwrap_or(stdin);
+        let saved = input::read(path)?;
+        match &args.body {
+            None => Capture::parse(&saved)?,
+            Some(body) => {
+                ensure!(body != path, "the headers and the body need a file each");
+                Capture {
+                    body: input::read(body)?,
+                    ..Capture::parse_head(&saved)?.0
+                }
+            }
+        }
+    };
+    for (name, value) in input::headers(&args.header)? {
+        request
+            .headers
+            .retain(|(saved, _)| !saved.eq_ignore_ascii_case(name.as_str()));
+        let value = String::from_utf8_lossy(value.as_bytes());
+        request.headers.push((name.to_string(), value.into_owned()));
+    }
+    Ok(request)
+}
+
+/// An event on one line.
+pub(super) fn name(event: &Event<impl AsRef<[u8]>>) -> String {
+    let event_type = event.event_type().unwrap_or("(no type)");
+    let id = event.id().unwrap_or("(no id)");
+    match event.secret_index() {
+        0 => format!("{event_type} {id}"),
+        index => format!("{event_type} {id}, by the secret at index {index}"),
+    }
+}
+
+pub(super) fn describe(event: &Event<impl AsRef<[u8]>>) -> Value {
+    json!({
+        "id": event.id(),
+        "type": event.event_type(),
+        "createdAt": event.created_at(),
+        "timestamp": event.timestamp(),
+        "secretIndex": event.secret_index(),
+    })
+}
+
+/// Prints why a request was refused. In JSON that is added to `record`.
+pub(super) fn print_rejection(
+    why: &Explanation,
+    mut record: Value,
+    output: Output,
+) -> io::Result<()> {
+    output.tagged(
+        BAD,
+        "rejected  ",
+        format_args!("{}: {}", why.code, why.message),
+    )?;
+    record["code"] = why.code.into();
+    record["cause"] = why.cause.into();
+    record["message"] = why.message.as_str().into();
+    output.record(&record)
+}
