@@ -1,0 +1,71 @@
+//! The Node addon. Every export catches panics, which would otherwise abort the process.
+
+mod convert;
+pub mod endpoint;
+mod mailbox;
+
+use hookseal_js::{signing, verifying};
+use napi_derive::napi;
+
+use convert::{Js, Text};
+
+#[napi(catch_unwind)]
+pub fn version() -> &'static str {
+    env!("CARGO_PKG_VERSION")
+}
+
+#[napi(catch_unwind)]
+pub fn open_verifier(settings: Text) -> Js {
+    Js(verifying::open(&settings))
+}
+
+#[napi(catch_unwind)]
+pub fn describe(id: f64) -> Js {
+    Js(verifying::describe(id))
+}
+
+#[napi(catch_unwind)]
+pub fn verify(id: f64, body: &[u8], fields: Text, now: f64, url: Option<String>) -> Js {
+    Js(verifying::verify(id, body, &fields, now, url.as_deref()))
+}
+
+#[napi(catch_unwind)]
+pub fn labels(id: f64, body: &[u8], fields: Text, url: Option<String>) -> Js {
+    Js(verifying::labels(id, body, &fields, url.as_deref()))
+}
+
+#[napi(catch_unwind)]
+pub fn split(id: f64, body: &[u8], fields: Text, verdict: f64, url: Option<String>) -> Js {
+    Js(verifying::split(id, body, &fields, verdict, url.as_deref()))
+}
+
+#[napi(catch_unwind)]
+pub fn explain(id: f64, body: &[u8], headers: String, now: f64, url: Option<String>) -> Js {
+    Js(verifying::explain(id, body, &headers, now, url.as_deref()))
+}
+
+#[napi(catch_unwind)]
+pub fn body_not_raw() -> Js {
+    Js(verifying::body_not_raw())
+}
+
+#[napi(catch_unwind)]
+pub fn open_signer(settings: Text) -> Js {
+    Js(signing::open(&settings))
+}
+
+#[napi(catch_unwind)]
+pub fn sign(id: f64, body: &[u8], event_id: Text, timestamp: f64, url: Option<String>) -> Js {
+    Js(signing::sign(
+        id,
+        body,
+        &event_id,
+        timestamp,
+        url.as_deref(),
+    ))
+}
+
+#[napi(catch_unwind)]
+pub fn public_keys(id: f64) -> Js {
+    Js(signing::public_keys(id))
+}

@@ -1,0 +1,18 @@
+//! The calls that the TypeScript layer makes, in terms of plain values. The Node addon and the
+//! WebAssembly module each export them; `bindings-node/src/engine.ts` is the other side.
+
+#![forbid(unsafe_code)]
+
+mod fields;
+#[cfg(feature = "receiving")]
+pub mod receiving;
+mod recent;
+mod settings;
+pub mod signing;
+mod value;
+pub mod verifying;
+
+pub use fields::Fields;
+pub use recent::Recent;
+pub use settings::Settings;
+pub use value::Value;

@@ -1,0 +1,71 @@
+//! A constructor's arguments, which arrive as JSON after the TypeScript layer has checked their types.
+
+use std::time::Duration;
+
+use hookseal::{ConfigError, Scheme, Secret, Signer, Verifier};
+use serde::Deserialize;
+
+/// A scheme, its secrets and a verifier's options.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Settings {
+    /// A name or, if `custom`, a description.
+    scheme: String,
+    custom: bool,
+    secrets: Vec<Key>,
+    tolerance_seconds: Option<u64>,
+    max_body_bytes: Option<u64>,
+    verify_token: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+enum Key {
+    Text(String),
+    Bytes(Vec<u8>),
+    Raw(Vec<u8>),
+}
+
+impl Settings {
+    pub fn verifier(json: &str) -> Result<Verifier, ConfigError> {
+        let mut settings: Self = parse(json)?;
+        let mut verifier = Verifier::new(settings.scheme()?, settings.secrets())?;
+        if let Some(seconds) = settings.tolerance_seconds {
+            verifier = verifier.with_tolerance(Duration::from_secs(seconds));
+        }
+        if let Some(limit) = settings.max_body_bytes {
+            verifier = verifier.with_max_body_bytes(limit.try_into().unwrap_or(usize::MAX));
+        }
+        match settings.verify_token {
+            Some(token) => verifier.with_verify_token(token),
+            None => Ok(verifier),
+        }
+    }
+
+    pub fn signer(json: &str) -> Result<Signer, ConfigError> {
+        let mut settings: Self = parse(json)?;
+        Signer::new(settings.scheme()?, settings.secrets())
+    }
+
+    fn scheme(&self) -> Result<Scheme, ConfigError> {
+        match self.custom {
+            true => Scheme::from_json(&self.scheme),
+            false => Scheme::named(&self.scheme),
+        }
+    }
+
+    fn secrets(&mut self) -> impl Iterator<Item = Secret> {
+        self.secrets.drain(..).map(|key| match key {
+            Key::Text(text) => text.into(),
+            Key::Bytes(bytes) => bytes.into(),
+            Key::Raw(bytes) => Secret::raw(bytes),
+        })
+    }
+}
+
+/// The parser's own message could quote a secret.
+pub(crate) fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, ConfigError> {
+    serde_json::from_str(json).map_err(|_| {
+        ConfigError::invalid_option("settings", "one of them is not well-formed Unicode text")
+    })
+}

@@ -1,0 +1,90 @@
+//! Verifiers. A call that takes an `id` gives null if that verifier must be opened again.
+
+use hookseal::{Event, VerificationError, Verifier};
+
+use crate::fields::as_sent;
+use crate::{Fields, Recent, Settings, Value, record};
+
+/// A verdict is `timestamp * SECRET_PLACES + secret index`, which a JavaScript number holds exactly
+/// up to `LATEST`, in the year 6325.
+const SECRET_PLACES: u64 = 1 << 16;
+const LATEST: u64 = (1 << 53) / SECRET_PLACES - 1;
+
+thread_local! {
+    static VERIFIERS: Recent<Verifier> = const { Recent::new() };
+}
+
+#[inline]
+fn with<R: Into<Value>>(id: f64, work: impl FnOnce(&Verifier) -> R) -> Value {
+    VERIFIERS.with(|verifiers| verifiers.with(id, work)).into()
+}
+
+pub fn open(settings: &str) -> Value {
+    let open = |verifier| VERIFIERS.with(|verifiers| verifiers.open(verifier));
+    Settings::verifier(settings).map(open).into()
+}
+
+pub fn describe(id: f64) -> Value {
+    with(id, |verifier| {
+        let scheme = verifier.scheme();
+        record! {
+            name: scheme.name(),
+            headerNames: Value::list(scheme.header_names()),
+            hasTimestamp: scheme.has_timestamp(),
+            maxBodyBytes: verifier.max_body_bytes(),
+        }
+    })
+}
+
+#[inline]
+pub fn verify(id: f64, body: &[u8], fields: &str, now: f64, url: Option<&str>) -> Value {
+    with(id, |verifier| {
+        let fields = Fields::new(verifier.scheme(), fields);
+        let event = verifier.verify_at(body, &fields, now as u64, url)?;
+        let timestamp = event.timestamp().unwrap_or_default().min(LATEST);
+        Ok::<_, VerificationError>(timestamp * SECRET_PLACES + event.secret_index() as u64)
+    })
+}
+
+/// The id, type and creation time of a request that [`verify`] accepted.
+pub fn labels(id: f64, body: &[u8], fields: &str, url: Option<&str>) -> Value {
+    with(id, |verifier| {
+        let (scheme, timestamp) = (verifier.scheme(), None);
+        let fields = Fields::new(scheme, fields);
+        labels_of(&Event::assume_verified(
+            scheme, body, &fields, url, timestamp, 0,
+        ))
+    })
+}
+
+/// The single events of a request that [`verify`] accepted.
+pub fn split(id: f64, body: &[u8], fields: &str, verdict: f64, url: Option<&str>) -> Value {
+    with(id, |verifier| {
+        let (scheme, verdict) = (verifier.scheme(), verdict as u64);
+        let fields = Fields::new(scheme, fields);
+        let timestamp = scheme.has_timestamp().then_some(verdict / SECRET_PLACES);
+        let index = (verdict % SECRET_PLACES) as usize;
+        Value::list(&Event::assume_verified(scheme, body, &fields, url, timestamp, index).split())
+    })
+}
+
+/// False if the request verifies. `headers` has every name and value, each on its own line.
+pub fn explain(id: f64, body: &[u8], headers: &str, now: f64, url: Option<&str>) -> Value {
+    let headers = as_sent(headers);
+    let mut lines = headers.split('\n');
+    let headers: Vec<_> = std::iter::from_fn(|| lines.next().zip(lines.next())).collect();
+    with(id, |verifier| {
+        let found = verifier.explain(body, &headers, now as u64, url);
+        found.map_or(false.into(), |found| {
+            record! { code: found.code, cause: found.cause, message: found.message }
+        })
+    })
+}
+
+pub fn body_not_raw() -> Value {
+    VerificationError::BodyNotRaw.into()
+}
+
+pub(crate) fn labels_of<B: AsRef<[u8]>>(event: &Event<B>) -> Value {
+    Value::list([event.id(), event.event_type(), event.created_at()])
+}

@@ -1,0 +1,97 @@
+// Turns the TypeScript into one file for each entry point and runtime, and into declarations.
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { build } from "esbuild";
+import { inRoot, put, ROOT, runInstalled, WASM_OUT } from "./project.js";
+
+const source = (name) => inRoot("bindings-node/src", `${name}.ts`);
+const WASM_ENGINE = inRoot("bindings-wasm/loaders/engine.ts");
+
+/** Each entry point's source, and the wasm module that it runs on. */
+const ENTRIES = {
+  wasm: { entry: "index", module: "full" },
+  lite: { entry: "lite", module: "lite" },
+  capture: { entry: "capture", module: "tools" },
+};
+
+/** How each runtime that has no addon imports a module. Browsers get its bytes inside the script. */
+const WEB_RUNTIMES = {
+  browser: undefined,
+  workerd: (module) => `./${module}.wasm`,
+  edge: (module) => `./${module}.wasm?module`,
+};
+
+export async function bundle() {
+  await Promise.all([buildForNode(), buildForWeb()]);
+  runInstalled("typescript/bin/tsc", ["--project", "tsconfig.json"]);
+  put(inRoot("lib/types/package.json"), '{ "type": "commonjs" }\n');
+  for (const name of ["index", "lite", "capture", "testing"]) {
+    const declarations = `export * from "./types/bindings-node/src/${name}.js";\n`;
+    for (const ending of ["d.ts", "d.cts"]) put(inRoot(`lib/${name}.${ending}`), declarations);
+  }
+}
+
+/** CommonJS, with an ES module that passes the same objects on. */
+async function buildForNode() {
+  const shared = { "./shared.js": "./shared.cjs" };
+  const onWasm = { ...shared, "#engine": "./wasm-engine.cjs" };
+  const entries = {
+    ...ENTRIES,
+    index: { entry: "index" },
+    testing: { entry: "testing", module: "tools" },
+  };
+  await compile(source("shared"), "shared.cjs", {});
+  await compile(WASM_ENGINE, "wasm-engine.cjs", { module: "full", external: shared });
+  for (const [name, { entry, module }] of Object.entries(entries)) {
+    const external = name === "wasm" ? onWasm : { ...shared, "#wasm-engine": "./wasm-engine.cjs" };
+    const engine = name === "index" ? source("native/engine") : WASM_ENGINE;
+    await compile(source(entry), `${name}.cjs`, { module, external, engine });
+    put(inRoot(`lib/${name}.js`), `export { ${await exportsOf(entry)} } from "./${name}.cjs";\n`);
+  }
+}
+
+async function buildForWeb() {
+  await compile(source("shared"), "web/shared.js", {});
+  for (const [name, { entry, module }] of Object.entries(ENTRIES)) {
+    put(inRoot(`lib/web/${module}.wasm`), readFileSync(join(WASM_OUT, `${module}.wasm`)));
+    for (const [runtime, importOf] of Object.entries(WEB_RUNTIMES)) {
+      const external = { "./shared.js": "./shared.js", "#wasm": importOf?.(module) };
+      await compile(source(entry), `web/${name}.${runtime}.js`, { module, external });
+    }
+  }
+}
+
+/** `external` maps an import to the path that the output should import in its place. */
+async function compile(entry, output, { module, external = {}, engine = WASM_ENGINE }) {
+  const inside = {
+    "#engine": engine,
+    "#glue": join(WASM_OUT, `${module}.js`),
+    "#wasm": join(WASM_OUT, `${module}.wasm`),
+  };
+  const resolve = ({ path }) => {
+    const outside = external[path.endsWith("/shared.js") ? "./shared.js" : path];
+    return outside ? { path: outside, external: true } : { path: inside[path] };
+  };
+  const { outputFiles } = await build({
+    absWorkingDir: ROOT,
+    entryPoints: [entry],
+    bundle: true,
+    write: false,
+    target: "es2022",
+    loader: { ".wasm": "binary" },
+    ...(output.endsWith(".cjs") ? { format: "cjs", platform: "node" } : { format: "esm" }),
+    plugins: [
+      {
+        name: "engine",
+        setup: (hooks) => hooks.onResolve({ filter: /^#|\/shared\.js$/ }, resolve),
+      },
+    ],
+  });
+  put(inRoot("lib", output), outputFiles[0].contents);
+}
+
+async function exportsOf(entry) {
+  const options = { bundle: true, write: false, metafile: true, format: "esm", platform: "node" };
+  const { metafile } = await build({ ...options, entryPoints: [source(entry)], external: ["#*"] });
+  return Object.values(metafile.outputs)[0].exports.join(", ");
+}

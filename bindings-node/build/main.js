@@ -1,0 +1,14 @@
+// Builds the npm package into lib/.
+// usage: main.js [addon] [wasm] [bundle] [--dev]    With no step named, it runs them all.
+import { parseArgs } from "node:util";
+import { buildAddon } from "./addon.js";
+import { bundle } from "./bundle.js";
+import { buildWasm } from "./wasm.js";
+
+const STEPS = { addon: buildAddon, wasm: buildWasm, bundle };
+
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
+  options: { dev: { type: "boolean" } },
+});
+for (const step of positionals.length ? positionals : Object.keys(STEPS)) await STEPS[step](values);

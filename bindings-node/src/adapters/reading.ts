@@ -1,0 +1,59 @@
+// What the adapters share: reading a body within its limits.
+import type { Endpoint, HttpReply } from "../receiving/endpoint.js";
+import { refuseUnknown, whole } from "../settings.js";
+
+/** A `Receiver` or an `Inbox`. */
+export type Mountable = Pick<Endpoint, "handle" | "refuse" | "maxBodyBytes">;
+
+export interface AdapterOptions {
+  /** How long a body may take to arrive before the answer is 408. The default is 30. */
+  bodyTimeoutSeconds?: number;
+}
+
+/** Why there is no body to verify. */
+export type Unread = "body_too_large" | "body_not_raw" | "timed_out" | "broken";
+
+export function bodyTimeoutMs(options: AdapterOptions): number {
+  refuseUnknown(options, ["bodyTimeoutSeconds"]);
+  return whole("bodyTimeoutSeconds", options.bodyTimeoutSeconds, 1000) ?? 30_000;
+}
+
+export function replyToUnread(endpoint: Mountable, why: Unread): HttpReply {
+  if (why === "body_too_large" || why === "body_not_raw") return endpoint.refuse(why);
+  const status = why === "timed_out" ? 408 : 400;
+  return { status, headers: {}, body: new Uint8Array(), disposition: "rejected" };
+}
+
+/** Gathers chunks into one buffer, so that a million tiny ones cost no more than their bytes. */
+export class Collector {
+  readonly #limit: number;
+  #buffer: Uint8Array | undefined;
+  #length = 0;
+
+  constructor(limit: number) {
+    this.#limit = limit;
+  }
+
+  /** False, and nothing is kept, if the chunk takes the body past the limit. */
+  add(chunk: Uint8Array): boolean {
+    const length = this.#length + chunk.length;
+    if (length > this.#limit) return false;
+    if (!this.#buffer) {
+      this.#buffer = chunk;
+    } else {
+      if (length > this.#buffer.length) {
+        const larger = new Uint8Array(Math.min(length * 2, this.#limit));
+        larger.set(this.#buffer);
+        this.#buffer = larger;
+      }
+      this.#buffer.set(chunk, this.#length);
+    }
+    this.#length = length;
+    return true;
+  }
+
+  bytes(): Uint8Array {
+    const buffer = this.#buffer ?? new Uint8Array();
+    return buffer.length === this.#length ? buffer : buffer.subarray(0, this.#length);
+  }
+}

@@ -1,0 +1,16 @@
+export { fastifyPlugin } from "./adapters/fastify.js";
+export { fetchHandler } from "./adapters/fetch.js";
+export { type LambdaEvent, type LambdaResult, lambdaHandler } from "./adapters/lambda.js";
+export { nodeHandler } from "./adapters/node.js";
+export type { AdapterOptions, Mountable } from "./adapters/reading.js";
+export * from "./lite.js";
+export type { Claim, Endpoint, HandleOptions, Handler, HttpReply } from "./receiving/endpoint.js";
+export { Inbox } from "./receiving/inbox.js";
+export type { InboxOptions, ReceiverOptions } from "./receiving/options.js";
+export type { Counts, D1Like, Disposition, Entry, EntryState } from "./receiving/port.js";
+export { Receiver } from "./receiving/receiver.js";
+export type { HandlerFailure, Logger } from "./receiving/reporter.js";
+export type { HandlerContext } from "./receiving/task.js";
+export type { ReplyOptions } from "./reply.js";
+export { Reply, StoreError } from "./shared.js";
+export { Signer, type SignOptions } from "./signer.js";

@@ -1,0 +1,43 @@
+// The addon's calls that answer later, from another thread.
+import { checked, errorOf, type Failure, isFailure } from "../core.js";
+import { LONGEST_DELAY_MS } from "../receiving/timer.js";
+
+/** Takes an answer, and says whether it was the last. */
+type Listener = (answer: unknown) => boolean;
+
+const listeners = new Map<number, Listener>();
+let lastCall = 0;
+/** Holds the process open while an answer is due, as any other I/O would. */
+let keepAlive: NodeJS.Timeout | undefined;
+
+/** The addon's way in. */
+export function receive(call: number, answer: unknown): void {
+  if (!listeners.get(call)?.(answer)) return;
+  listeners.delete(call);
+  if (listeners.size === 0) keepAlive?.unref();
+}
+
+/** Makes a call that answers many times. */
+export function subscribe(send: (call: number) => void, listener: Listener): void {
+  send(++lastCall);
+  listen(lastCall, listener);
+}
+
+export function ask<T>(send: (call: number) => unknown): T | Promise<T> {
+  const call = ++lastCall;
+  const answer = send(call);
+  if (answer !== undefined) return checked(answer as T | Failure);
+  return new Promise((resolve, reject) =>
+    listen(call, (late) => {
+      if (isFailure(late)) reject(errorOf(late));
+      else resolve(late as T);
+      return true;
+    }),
+  );
+}
+
+function listen(call: number, listener: Listener): void {
+  listeners.set(call, listener);
+  keepAlive ??= setInterval(() => {}, LONGEST_DELAY_MS);
+  keepAlive.ref();
+}

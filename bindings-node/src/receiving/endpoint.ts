@@ -1,0 +1,146 @@
+import { bytesOf, clipped, type RawBody } from "../body.js";
+import type { EventOf, Pattern } from "../event-types.js";
+import type { HeadersLike } from "../headers.js";
+import { type Opened, openVerifier } from "../opened.js";
+import { invalidOption, type Scheme, type Secrets, settingsOf, text } from "../settings.js";
+import { type AnyOptions, planOf } from "./options.js";
+import type { Disposition, EndClaim, Ending, Plan, Port, Response, Task } from "./port.js";
+import { Reporter, type Thrown } from "./reporter.js";
+import { type AnyHandler, type HandlerContext, runHandler } from "./task.js";
+import { after, inBackground } from "./timer.js";
+
+/** It may be async. If it throws, the event is handled again. */
+export type Handler<E> = (event: E, context: HandlerContext) => unknown;
+
+export interface HandleOptions {
+  /** The default is POST. */
+  method?: string;
+  /** The full URL, else the path and query. Only Meta's challenge and Twilio need it. */
+  url?: string | URL;
+}
+
+/** What to answer. It never holds a diagnosis: that goes to the log. */
+export interface HttpReply {
+  status: number;
+  headers: Record<string, string>;
+  body: Uint8Array;
+  disposition: Disposition;
+}
+
+/** What became of an attempt to claim a key. */
+export type Claim =
+  | {
+      /** Do the work, then complete or release. The lease is renewed until the handler timeout. */
+      state: "claimed";
+      /** Records the work as done. False if the claim was lost. */
+      complete(): Promise<boolean>;
+      /** Gives the key up, so that the work can be tried again. False if the claim was lost. */
+      release(): Promise<boolean>;
+    }
+  | { state: "in_progress" | "finished" };
+
+const NO_BODY = /* @__PURE__ */ new Uint8Array();
+
+/** What `Receiver` and `Inbox` have in common. */
+export abstract class Endpoint<S extends Scheme = Scheme> {
+  readonly #opened: Opened;
+  readonly #port: Port;
+  readonly #handlers: AnyHandler[] = [];
+  protected readonly reporter: Reporter;
+
+  protected constructor(
+    scheme: S,
+    secrets: Secrets,
+    options: AnyOptions,
+    open: (plan: Plan) => Port,
+  ) {
+    const settings = settingsOf(scheme, secrets, options);
+    this.#opened = openVerifier(settings);
+    this.reporter = new Reporter(options);
+    this.#port = open(planOf(settings, options));
+  }
+
+  /** The longest body that is accepted. Stop reading a request past it. */
+  get maxBodyBytes(): number {
+    return this.#opened.description.maxBodyBytes;
+  }
+
+  /** Routes a type, a prefix (`quotation.*`) or any type (`*`). The closest pattern wins. */
+  on<const P extends Pattern<S>>(pattern: P, handler: Handler<EventOf<S, P>>): this {
+    if (typeof pattern !== "string" || typeof handler !== "function") {
+      throw invalidOption("route", "pass an event type and a function");
+    }
+    this.#port.route(pattern, this.#handlers.length);
+    this.#handlers.push(handler as unknown as AnyHandler);
+    return this;
+  }
+
+  /** Takes a request, and gives what to answer. The adapters call this for you. */
+  async handle(body: RawBody, headers: HeadersLike, options?: HandleOptions): Promise<HttpReply> {
+    const bytes = bytesOf(body);
+    if (!bytes) return this.refuse("body_not_raw");
+    let thrown: Thrown | undefined;
+    const response = await this.#port.handle(
+      clipped(bytes, this.maxBodyBytes),
+      this.#opened.picker.pick(headers),
+      text("method", options?.method) ?? "POST",
+      text("url", options?.url),
+      (task) =>
+        this.runTask(task, false, (error) => {
+          thrown = (thrown ?? new Map()).set(task.event.labels[0], error);
+        }),
+    );
+    return this.#reply(response, thrown);
+  }
+
+  /** For an adapter that gave up on a body: logs why, and gives what to answer. */
+  refuse(code: "body_too_large" | "body_not_raw"): HttpReply {
+    return this.#reply(
+      this.#port.refusal(code === "body_too_large" ? this.maxBodyBytes : undefined),
+    );
+  }
+
+  /** Claims a key of your choice, to do some other work once across all processes. */
+  async claim(key: string): Promise<Claim> {
+    if (typeof key !== "string" || key === "") throw invalidOption("key", "it must be text");
+    const claimed = await this.#port.claim(key);
+    return typeof claimed === "string" ? { state: claimed } : this.#held(claimed);
+  }
+
+  protected get port(): Port {
+    return this.#port;
+  }
+
+  protected get hasHandlers(): boolean {
+    return this.#handlers.length > 0;
+  }
+
+  protected runTask(
+    task: Task,
+    background: boolean,
+    onThrow: (error: unknown) => void,
+  ): Ending | Promise<Ending> {
+    const deadline = { timeoutMs: this.#port.timings.handlerTimeoutMs, background };
+    return runHandler(this.#handlers[task.handler] as AnyHandler, task, deadline, onThrow);
+  }
+
+  #held(endClaim: EndClaim): Claim {
+    // A claim that nobody ends must not be kept for ever.
+    const timer = inBackground(
+      after(this.#port.timings.handlerTimeoutMs, () => end(false).catch(() => false)),
+    );
+    const end = (completed: boolean): Promise<boolean> => {
+      clearTimeout(timer);
+      return endClaim(completed);
+    };
+    return { state: "claimed", complete: () => end(true), release: () => end(false) };
+  }
+
+  #reply(
+    { status, disposition, headers, body = NO_BODY, reports }: Response,
+    thrown?: Thrown,
+  ): HttpReply {
+    if (reports) this.reporter.report(reports, thrown);
+    return { status, headers: headers ? Object.fromEntries(headers) : {}, body, disposition };
+  }
+}

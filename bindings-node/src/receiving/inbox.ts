@@ -1,0 +1,109 @@
+import { ports } from "#engine";
+import type { RawBody } from "../body.js";
+import type { HeadersLike } from "../headers.js";
+import { type Scheme, type Secrets, text, whole } from "../settings.js";
+import { Endpoint, type HandleOptions, type HttpReply } from "./endpoint.js";
+import { checkedOptions, INBOX_OPTIONS, type InboxOptions } from "./options.js";
+import type { Counts, Entry, EntryState, InboxPort, Task } from "./port.js";
+import type { Thrown } from "./reporter.js";
+import { LONGEST_DELAY_MS } from "./timer.js";
+
+/** Stores each event durably, answers, and runs its handler afterwards, with retries. */
+export class Inbox<const S extends Scheme = Scheme> extends Endpoint<S> {
+  readonly #port = this.port as InboxPort;
+  #mayBeForgotten = true;
+  #started = false;
+  #onStopped: (() => void)[] = [];
+
+  constructor(scheme: S, secrets: Secrets, options: InboxOptions) {
+    super(scheme, secrets, checkedOptions(options, INBOX_OPTIONS), ports.inbox);
+  }
+
+  override handle(
+    body: RawBody,
+    headers: HeadersLike,
+    options?: HandleOptions,
+  ): Promise<HttpReply> {
+    if (this.#mayBeForgotten && this.hasHandlers) {
+      this.#mayBeForgotten = false;
+      this.reporter.log(
+        "warn",
+        "this inbox stores events, but runs no handler until start() is called",
+      );
+    }
+    return super.handle(body, headers, options);
+  }
+
+  /** Starts this process's workers, which keep it alive until `stop`. Add the handlers first. */
+  start(): this {
+    if (this.#started) return this;
+    this.#started = true;
+    this.#mayBeForgotten = false;
+    const thrown = new WeakMap<Task, Thrown>();
+    this.#port.start(
+      (task) =>
+        this.runTask(task, true, (error) =>
+          thrown.set(task, new Map([[task.event.labels[0], error]])),
+        ),
+      (reports, task) => this.reporter.report(reports, task && thrown.get(task)),
+    );
+    return this;
+  }
+
+  /**
+   * Takes no further event, and waits for the running handlers: 30 seconds at most, by default.
+   * False if some did not finish; their events run again later. Requests are still accepted.
+   */
+  async stop(options: { timeoutSeconds?: number } = {}): Promise<boolean> {
+    const timeoutMs = whole("timeoutSeconds", options.timeoutSeconds, 1000) ?? 30_000;
+    this.#started = false;
+    const waiting = this.#onStopped.splice(0);
+    try {
+      const { drained, reports } = await this.#port.stop(Math.min(timeoutMs, LONGEST_DELAY_MS));
+      this.reporter.report(reports);
+      return drained;
+    } finally {
+      for (const resolve of waiting) resolve();
+    }
+  }
+
+  /** Runs the workers until `stop`, SIGINT or SIGTERM, and lets the running handlers finish. */
+  async run(): Promise<void> {
+    const stop = () => this.stop();
+    const { process } = globalThis;
+    process.once("SIGINT", stop).once("SIGTERM", stop);
+    this.start();
+    await new Promise<void>((resolve) => this.#onStopped.push(resolve));
+    process.off("SIGINT", stop).off("SIGTERM", stop);
+  }
+
+  /** Counts the unfinished events. */
+  counts(): Promise<Counts> {
+    return this.#port.counts();
+  }
+
+  /** Unfinished events without their bodies: 100 at most, by default. */
+  async list(options: { state?: EntryState; limit?: number } = {}): Promise<Entry[]> {
+    return this.#port.list(text("state", options.state), whole("limit", options.limit) ?? 100);
+  }
+
+  /** An unfinished event with its body. */
+  show(keyOrId: string): Promise<Entry | null> {
+    return this.#port.show(String(keyOrId));
+  }
+
+  /** Makes an event due now, with all its attempts. False if it is running, finished or unknown. */
+  replay(keyOrId: string): Promise<boolean> {
+    return this.#port.replay(String(keyOrId));
+  }
+
+  /** Replays every event in a state, and says how many. */
+  replayAll(state: EntryState = "dead"): Promise<number> {
+    return this.#port.replayAll(String(state));
+  }
+
+  /** Finishes an event without handling it. False if it is running, finished or unknown. */
+  discard(keyOrId: string): Promise<boolean> {
+    return this.#port.discard(String(keyOrId));
+  }
+}

@@ -1,0 +1,129 @@
+// What an engine offers a receiver or an inbox.
+import type { EventRecord, Failure } from "../core.js";
+
+/** What became of a request. */
+export type Disposition =
+  | "unhandled"
+  | "duplicate"
+  | "accepted"
+  | "handled"
+  | "in_progress"
+  | "failed"
+  | "unavailable"
+  | "handshake"
+  | "rejected";
+
+export type EntryState = "pending" | "running" | "dead" | "unhandled";
+
+/** How many events are unfinished, for monitoring. */
+export interface Counts extends Record<EntryState, number> {
+  /** How long ago the oldest pending or running event was acknowledged. */
+  oldestAgeSeconds: number | null;
+}
+
+/** A stored event, as an operator sees it. Times are Unix milliseconds. */
+export interface Entry {
+  key: string;
+  id: string | null;
+  type: string | null;
+  state: EntryState;
+  attempts: number;
+  receivedAtMs: number;
+  nextAttemptAtMs: number | null;
+  /** Why its last attempt failed. */
+  error: string | null;
+  /** From `show` only. */
+  body: Uint8Array | null;
+}
+
+/** A Cloudflare D1 binding. */
+export interface D1Like {
+  prepare(sql: string): { bind(...values: unknown[]): unknown };
+  batch(statements: never[]): Promise<{ results?: unknown[] }[]>;
+}
+
+export interface Report {
+  level: "info" | "warn" | "error";
+  code: string;
+  message: string;
+  rejection: Failure | null;
+  failed: {
+    error: string;
+    attempt: number;
+    retryInSeconds: number | null;
+    dead: boolean;
+    event: EventRecord | null;
+  } | null;
+}
+
+export interface Response {
+  status: number;
+  disposition: Disposition;
+  headers?: [string, string][];
+  body?: Uint8Array;
+  reports?: Report[];
+}
+
+/** A handler to run. */
+export interface Task {
+  handler: number;
+  attempt: number;
+  event: EventRecord;
+}
+
+/** How a handler ended: a reply's status, content type and body, or one of the statuses below. */
+export type Ending = readonly [status: number, text?: string, body?: Uint8Array];
+export const DONE = 0;
+export const FAILED = -1;
+export const TIMED_OUT = -2;
+
+/** It never throws or rejects. */
+export type RunTask = (task: Task) => Ending | Promise<Ending>;
+
+export interface Timings {
+  handlerTimeoutMs: number;
+  renewalIntervalMs: number;
+}
+
+/** Completes or releases a claim, and says whether it was still held. */
+export type EndClaim = (completed: boolean) => Promise<boolean>;
+
+/** A constructor's arguments. `settings` and `options` are JSON. */
+export interface Plan {
+  settings: string;
+  options: string;
+  store: string | D1Like;
+}
+
+export interface Port {
+  readonly timings: Timings;
+  route(pattern: string, handler: number): void;
+  /** Has copied what it needs of `body` by the time it returns. */
+  handle(
+    body: Uint8Array,
+    fields: string,
+    method: string,
+    url: string | undefined,
+    run: RunTask,
+  ): Promise<Response>;
+  /** The response to a body past `limit` or, with none, to a parsed one. */
+  refusal(limit?: number): Response;
+  claim(key: string): Promise<EndClaim | "in_progress" | "finished">;
+}
+
+export interface InboxPort extends Port {
+  /** `task` is the one that a report is about, if any. */
+  start(run: RunTask, report: (reports: Report[], task?: Task) => void): void;
+  stop(timeoutMs: number): Promise<{ drained: boolean; reports: Report[] }>;
+  counts(): Promise<Counts>;
+  list(state: string | undefined, limit: number): Promise<Entry[]>;
+  show(key: string): Promise<Entry | null>;
+  replay(key: string): Promise<boolean>;
+  replayAll(state: string): Promise<number>;
+  discard(key: string): Promise<boolean>;
+}
+
+export interface Ports {
+  receiver(plan: Plan): Port;
+  inbox(plan: Plan): InboxPort;
+}

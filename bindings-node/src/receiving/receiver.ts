@@ -1,0 +1,14 @@
+import { ports } from "#engine";
+import type { Scheme, Secrets } from "../settings.js";
+import { Endpoint } from "./endpoint.js";
+import { checkedOptions, RECEIVER_OPTIONS, type ReceiverOptions } from "./options.js";
+
+/**
+ * Runs each event's handler once, inside its request: for serverless hosts, and for replies that
+ * carry a body. If the handler throws, the provider gets a 500 and its retry runs.
+ */
+export class Receiver<const S extends Scheme = Scheme> extends Endpoint<S> {
+  constructor(scheme: S, secrets: Secrets, options: ReceiverOptions) {
+    super(scheme, secrets, checkedOptions(options, RECEIVER_OPTIONS), ports.receiver);
+  }
+}

@@ -1,0 +1,92 @@
+import { errorOf } from "../core.js";
+import { SingleEvent, type WebhookEvent } from "../event.js";
+import { invalidOption } from "../settings.js";
+import type { VerificationError } from "../shared.js";
+import type { Report } from "./port.js";
+
+/** `console`, or any logger like it. Events with no handler are logged to `info`, if there is one. */
+export interface Logger {
+  info?(message: string): unknown;
+  warn(message: string): unknown;
+  error(message: string, cause?: unknown): unknown;
+}
+
+/** One failed attempt at an event. */
+export interface HandlerFailure {
+  /** `handler_failed`, `handler_timeout` or `handler_interrupted`. */
+  code: string;
+  /** What the handler threw, else an error that says what happened. */
+  error: unknown;
+  /** Null for a key that you claimed yourself. */
+  event: WebhookEvent | null;
+  attempt: number;
+  /** When an inbox tries again. */
+  retryInSeconds: number | null;
+  /** Whether an inbox has given up on the event. */
+  dead: boolean;
+}
+
+export interface Hooks {
+  /** Where diagnoses go, since responses reveal none. The default is the console. */
+  logger?: Logger;
+  /** Called for each request that was not verified. */
+  onRejected?(error: VerificationError): unknown;
+  /** Called for each attempt that threw, timed out or was interrupted. */
+  onFailure?(failure: HandlerFailure): unknown;
+}
+
+/** What handlers threw, by event id. */
+export type Thrown = Map<string | null | undefined, unknown>;
+
+const CONSOLE: Logger = {
+  warn: (message) => console.warn(message),
+  error: (message, ...cause) => console.error("%s", message, ...cause),
+};
+
+/** Passes the core's reports to the log and the hooks. A fault in either changes no response. */
+export class Reporter {
+  readonly #hooks: Hooks;
+  readonly #logger: Logger;
+
+  constructor({ logger = CONSOLE, onRejected, onFailure }: Hooks) {
+    if (typeof logger?.warn !== "function" || typeof logger.error !== "function") {
+      throw invalidOption("logger", "it needs `warn` and `error` methods, as the console has");
+    }
+    for (const [name, hook] of Object.entries({ onRejected, onFailure })) {
+      if (hook && typeof hook !== "function") throw invalidOption(name, "it must be a function");
+    }
+    this.#logger = logger;
+    this.#hooks = { onRejected, onFailure };
+  }
+
+  log(level: Report["level"], message: string, ...cause: [] | [unknown]): void {
+    try {
+      (this.#logger[level] as Logger["error"] | undefined)?.(`hookseal: ${message}`, ...cause);
+    } catch {
+      // There is nowhere left to say so.
+    }
+  }
+
+  report(reports: Report[], thrown?: Thrown): void {
+    for (const { level, code, message, rejection, failed } of reports) {
+      const cause = failed ? thrown?.get(failed.event?.labels[0]) : undefined;
+      if (cause === undefined) this.log(level, message);
+      else this.log(level, message, cause);
+      if (rejection) {
+        this.#call(() => this.#hooks.onRejected?.(errorOf(rejection) as VerificationError));
+      } else if (failed) {
+        const event = failed.event && new SingleEvent(failed.event);
+        const error = cause ?? new Error(failed.error);
+        this.#call(() => this.#hooks.onFailure?.({ ...failed, code, event, error }));
+      }
+    }
+  }
+
+  async #call(hook: () => unknown): Promise<void> {
+    try {
+      await hook();
+    } catch (error) {
+      this.log("error", "a hook failed", error);
+    }
+  }
+}

@@ -1,0 +1,116 @@
+// Checks the types of a caller's arguments. The core judges their values.
+import { bytesOf } from "./body.js";
+import { SECRET_PLACES } from "./core.js";
+import { ConfigError, rawKey, type Secret } from "./shared.js";
+
+export type SchemeName =
+  | "daval"
+  | "probara"
+  | "standard"
+  | "meta"
+  | "slack"
+  | "telegram"
+  | "discord"
+  | "line"
+  | "twilio"
+  | "teams"
+  | "zoom"
+  | "stripe"
+  | "github"
+  | "shopify"
+  | "paddle";
+
+/** A scheme of your own, with the members that the docs on schemes list. */
+export interface SchemeDescription {
+  name: string;
+  [member: string]: unknown;
+}
+
+/** A built-in scheme's name, or a description. */
+export type Scheme = SchemeName | (string & {}) | SchemeDescription;
+
+/** Undefined fits, so that an environment variable does, but is refused as `invalid_secret`. */
+export type SecretInput = string | Uint8Array | Secret | undefined;
+
+/** One secret or, during a rotation, several. */
+export type Secrets = SecretInput | readonly SecretInput[];
+
+export interface VerifierOptions {
+  /** How far a signed time may be from now, either way. The default is 300. */
+  toleranceSeconds?: number;
+  /** The longest body to accept. The default is 4 MiB, or 25 MiB for GitHub. */
+  maxBodyBytes?: number;
+}
+
+export interface Settings extends VerifierOptions {
+  scheme: string;
+  custom: boolean;
+  secrets: object[];
+  verifyToken?: string;
+}
+
+export const VERIFIER_OPTIONS = ["toleranceSeconds", "maxBodyBytes"];
+
+export function settingsOf(
+  scheme: Scheme,
+  secrets: Secrets,
+  options: VerifierOptions = {},
+): Settings {
+  const custom = typeof scheme === "object" && scheme !== null;
+  const list: readonly unknown[] = Array.isArray(secrets) ? secrets : [secrets];
+  if (list.length > SECRET_PLACES) throw invalidOption("secrets", "there are over 65536 of them");
+  return {
+    scheme: custom ? JSON.stringify(scheme) : String(scheme),
+    custom,
+    secrets: Array.from(list, keyOf),
+    toleranceSeconds: whole("toleranceSeconds", options.toleranceSeconds),
+    maxBodyBytes: whole("maxBodyBytes", options.maxBodyBytes),
+  };
+}
+
+function keyOf(secret: unknown, index: number): object {
+  if (typeof secret === "string") return { text: secret };
+  if (secret === undefined || secret === null) return { text: "" };
+  const raw = rawKey(secret);
+  if (raw) return { raw };
+  const bytes = bytesOf(secret);
+  if (bytes) return { bytes: [...bytes] };
+  throw new ConfigError("invalid_secret", `the secret at index ${index} is neither text nor bytes`);
+}
+
+export function invalidOption(name: string, reason: string, cause?: Error): ConfigError {
+  return new ConfigError("invalid_option", `invalid ${name}: ${reason}`, cause && { cause });
+}
+
+/** A misspelt option would otherwise leave its default in force unnoticed. */
+export function refuseUnknown(options: object, known: readonly string[]): void {
+  if (typeof options !== "object" || options === null || Array.isArray(options)) {
+    throw invalidOption("options", "they must be an object; pass several secrets as one list");
+  }
+  for (const name in options) {
+    if (!known.includes(name)) {
+      throw invalidOption(name, `there is no such option; use ${known.join(", ")}`);
+    }
+  }
+}
+
+/** `value * scale` as a whole number that JSON can carry. Infinity means the greatest. */
+export function whole(name: string, value: unknown, scale = 1): number | undefined {
+  if (value === undefined || value === null) return undefined;
+  if (typeof value !== "number" || !(value >= 0)) {
+    throw invalidOption(name, "it must be a number, and not negative");
+  }
+  return Math.min(Math.floor(value * scale), Number.MAX_SAFE_INTEGER);
+}
+
+export function text(name: string, value: unknown): string | undefined {
+  if (typeof value === "string") return value;
+  if (value === undefined || value === null) return undefined;
+  if (value instanceof URL) return value.href;
+  throw invalidOption(name, "it must be text");
+}
+
+/** Unix seconds: those given, else the clock's. */
+export function timeOf(name: string, given: unknown): number {
+  return whole(name, given) ?? Date.now() / 1000;
+}

@@ -1,0 +1,6 @@
+export {
+  eventTypes,
+  type SampleOptions,
+  type SampleRequest,
+  sampleRequest,
+} from "./testing/samples.js";

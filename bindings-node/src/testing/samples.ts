@@ -1,0 +1,50 @@
+import { tools } from "../../../bindings-wasm/loaders/tools.js";
+import { checked } from "../core.js";
+import type { Pattern } from "../event-types.js";
+import { refuseUnknown, type Scheme, type Secrets, settingsOf, text, timeOf } from "../settings.js";
+
+export interface SampleOptions {
+  /** The default is a new id, shaped like the provider's. */
+  id?: string;
+  /** The time of signing in Unix seconds. The default is now. */
+  timestamp?: number;
+  /** The event's data in place of the sample's. A type that hookseal has no sample of needs it. */
+  data?: unknown;
+  /** The full URL, where the scheme signs it. */
+  url?: string | URL;
+}
+
+/** It can be passed to `fetch` or `new Request` as it is. */
+export interface SampleRequest {
+  id: string;
+  method: "POST";
+  headers: Record<string, string>;
+  body: Uint8Array<ArrayBuffer>;
+}
+
+/** A realistic event, signed and with the headers that its provider sends. */
+export function sampleRequest<const S extends Scheme>(
+  scheme: S,
+  secrets: Secrets,
+  type: Pattern<S>,
+  options: SampleOptions = {},
+): SampleRequest {
+  refuseUnknown(options, ["id", "timestamp", "data", "url"]);
+  const { id, body, headers } = checked(
+    tools().sample(
+      JSON.stringify(settingsOf(scheme, secrets)),
+      String(type),
+      text("id", options.id),
+      crypto.getRandomValues(new Uint8Array(16)),
+      timeOf("timestamp", options.timestamp),
+      JSON.stringify(options.data),
+      text("url", options.url),
+    ),
+  );
+  return { id, method: "POST", headers: Object.fromEntries(headers), body };
+}
+
+/** The types that a built-in scheme has samples of. */
+export function eventTypes(scheme: string): string[] {
+  return checked(tools().eventTypes(String(scheme)));
+}

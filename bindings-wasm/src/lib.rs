@@ -1,0 +1,13 @@
+//! The WebAssembly modules. They have no clock, randomness or I/O: JavaScript supplies those.
+
+#![cfg(any(feature = "lite", feature = "tools"))]
+
+mod convert;
+#[cfg(feature = "full")]
+pub mod receiving;
+#[cfg(feature = "full")]
+pub mod signing;
+#[cfg(feature = "tools")]
+pub mod tools;
+#[cfg(feature = "lite")]
+pub mod verifying;
