@@ -37,7 +37,7 @@ pub struct Event<B = Vec<u8>> {
 }
 
 /// All that a store keeps of an event beside its body.
-#[cfg(feature = "receiving")]
+#[cfg(all(feature = "receiving", not(target_family = "wasm")))]
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Facts {
     pub(crate) key: String,
@@ -242,7 +242,7 @@ impl<B: AsRef<[u8]>> Event<B> {
         }
     }
 
-    #[cfg(feature = "receiving")]
+    #[cfg(all(feature = "receiving", not(target_family = "wasm")))]
     pub(crate) fn facts(&self) -> Facts {
         let Labels {
             id,
@@ -262,7 +262,7 @@ impl<B: AsRef<[u8]>> Event<B> {
     }
 
     /// An event that was verified before it was stored.
-    #[cfg(feature = "receiving")]
+    #[cfg(all(feature = "receiving", not(target_family = "wasm")))]
     pub(crate) fn restore(scheme: Scheme, body: B, facts: Facts) -> Self {
         let Facts {
             key,

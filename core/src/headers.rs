@@ -141,8 +141,9 @@ impl<'h> Picked<'h> {
 /// off the heap for ids of any usual length.
 #[derive(Clone, Default)]
 pub(crate) struct Kept {
-    bytes: SmallVec<[u8; 96]>,
-    ends: [u32; MAX_HEADERS],
+    bytes: SmallVec<[u8; 64]>,
+    /// Where each slot's value ends. Seven headers of 8 KiB fit.
+    ends: [u16; MAX_HEADERS],
 }
 
 impl Kept {
@@ -151,7 +152,7 @@ impl Kept {
         let mut kept = Self::default();
         for slot in rules.first_kept_slot..rules.slots {
             kept.bytes.extend_from_slice(picked.get(slot));
-            let end = u32::try_from(kept.bytes.len()).unwrap_or(u32::MAX);
+            let end = u16::try_from(kept.bytes.len()).unwrap_or(u16::MAX);
             kept.ends[slot..].fill(end);
         }
         if rules.signs_url {

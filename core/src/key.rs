@@ -5,7 +5,7 @@ use sha2::Sha256;
 use zeroize::Zeroizing;
 
 use crate::message::Message;
-use crate::scheme::{Algorithm, Rules};
+use crate::scheme::{Algorithm, Rules, Version};
 use crate::tag::Tag;
 use crate::{ConfigError, Secret};
 
@@ -67,23 +67,29 @@ impl Key {
         Ok(keys)
     }
 
-    /// Whether any of `signatures` is this key's. The MAC is computed at most once.
+    /// Whether any of `entries` is this key's signature. The MAC is computed at most once.
     #[inline]
     pub(crate) fn accepts(
         &self,
         message: &Message<'_>,
-        mut signatures: impl Iterator<Item = Tag>,
+        version: &Version,
+        entries: &[&[u8]],
     ) -> bool {
-        let Some(first) = signatures.next() else {
+        let mut texts = entries
+            .iter()
+            .filter_map(|entry| Tag::text(entry, version))
+            .peekable();
+        if texts.peek().is_none() {
             return false;
-        };
+        }
+        // Decoding comes after hashing, so that the processor can overlap the two.
+        let mut signatures = texts.filter_map(|text| Tag::decode(text, version));
         #[cfg(feature = "ed25519")]
         if let Material::Ed25519(key) = &self.material {
-            return key.accepts(&message.to_vec(), [first].into_iter().chain(signatures));
+            return key.accepts(&message.to_vec(), signatures);
         }
-        self.tag(message).is_some_and(|expected| {
-            expected.matches(&first) || signatures.any(|signature| expected.matches(&signature))
-        })
+        self.tag(message)
+            .is_some_and(|expected| signatures.any(|tag| expected.matches(&tag)))
     }
 
     /// This key's signature of `message`; `None` from a public key.

@@ -62,5 +62,8 @@ pub use secret::Secret;
 pub use signer::{SignOptions, Signer};
 #[cfg(feature = "receiving")]
 pub use store::StoreError;
+#[cfg(feature = "bindings")]
+#[doc(hidden)]
+pub use timestamp::now as unix_now;
 pub use verifier::Verifier;
 

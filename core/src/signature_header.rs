@@ -26,7 +26,7 @@ impl<'a> Claims<'a> {
         let mut timestamp_entry = None;
         for entry in entries(headers.get(SIGNATURE_SLOT), rules.separator) {
             if let Some(TimestampSource::Entry(prefix)) = &rules.timestamp
-                && let Some(text) = entry.strip_prefix(prefix.as_bytes())
+                && let Some(text) = after(prefix, entry)
             {
                 if timestamp_entry.replace(text).is_some() {
                     return malformed("has more than one timestamp");
@@ -34,7 +34,7 @@ impl<'a> Claims<'a> {
             } else if rules
                 .versions
                 .iter()
-                .any(|v| entry.starts_with(v.prefix.as_bytes()))
+                .any(|v| after(&v.prefix, entry).is_some())
             {
                 if signatures.len() == MAX_SIGNATURES {
                     return malformed("has more than 32 signatures");
@@ -66,6 +66,13 @@ impl<'a> Claims<'a> {
             None => Err(rules.malformed(slot, "has a timestamp that is not whole Unix seconds")),
         }
     }
+}
+
+/// What follows `prefix`. Prefixes are a few bytes, for which a loop beats a call to `memcmp`.
+#[inline]
+pub(crate) fn after<'a>(prefix: &str, entry: &'a [u8]) -> Option<&'a [u8]> {
+    let (start, rest) = entry.split_at_checked(prefix.len())?;
+    start.iter().copied().eq(prefix.bytes()).then_some(rest)
 }
 
 /// Splits a list. The comma that joins repeated headers is dropped along with the spaces.

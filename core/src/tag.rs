@@ -5,7 +5,8 @@ use base64::engine::general_purpose::STANDARD;
 use sha2::{Digest, Sha256};
 use subtle::{Choice, ConstantTimeEq};
 
-use crate::scheme::{Algorithm, Encoding, Version};
+use crate::scheme::{Encoding, Version};
+use crate::signature_header::after;
 
 /// The longest signature of any algorithm: Ed25519's, and HMAC-SHA512's.
 const MAX_TAG_BYTES: usize = 64;
@@ -33,24 +34,27 @@ impl Tag {
         Self::new(&Sha256::digest(token))
     }
 
-    /// Reads one entry of a signature header, if it is a well-formed signature of `version`.
+    /// An entry of a signature header less its prefix, if it has `version`'s prefix and length.
     #[inline]
-    pub(crate) fn decode(entry: &[u8], version: &Version) -> Option<Self> {
-        let text = entry.strip_prefix(version.prefix.as_bytes())?;
-        let len = match version.algorithm {
-            Algorithm::Token => return Some(Self::digest(text)),
-            Algorithm::HmacSha1 => 20,
-            Algorithm::HmacSha256 => 32,
-            Algorithm::HmacSha512 | Algorithm::Ed25519 => 64,
+    pub(crate) fn text<'a>(entry: &'a [u8], version: &Version) -> Option<&'a [u8]> {
+        let text = after(&version.prefix, entry)?;
+        let len = version.algorithm.tag_bytes();
+        let fits = match version.encoding {
+            Encoding::Text => true,
+            // This also keeps out the `0x` that the hex decoder would skip.
+            Encoding::Hex => text.len() == 2 * len,
+            Encoding::Base64 => text.len() == 4 * len.div_ceil(3),
         };
-        let mut bytes = [0; MAX_TAG_BYTES];
+        fits.then_some(text)
+    }
+
+    #[inline]
+    pub(crate) fn decode(text: &[u8], version: &Version) -> Option<Self> {
+        let (mut bytes, len) = ([0; MAX_TAG_BYTES], version.algorithm.tag_bytes());
         let decoded = match version.encoding {
-            // The length check also keeps out the `0x` that the decoder would skip.
-            Encoding::Hex => {
-                text.len() == 2 * len && const_hex::decode_to_slice(text, &mut bytes[..len]).is_ok()
-            }
+            Encoding::Text => return Some(Self::digest(text)),
+            Encoding::Hex => const_hex::decode_to_slice(text, &mut bytes[..len]).is_ok(),
             Encoding::Base64 => STANDARD.decode_slice(text, &mut bytes) == Ok(len),
-            Encoding::Text => false,
         };
         decoded.then_some(Self { bytes, len })
     }
@@ -73,8 +77,9 @@ impl Tag {
     }
 }
 
-/// The only place where a value that depends on a key may steer a branch.
+/// The only place where a value that depends on a key may steer a branch. It really branches, so
+/// that `tests/constant-time` can excuse this function by name and hold all others to the rule.
 #[inline(never)]
 fn reveal(verdict: Choice) -> bool {
-    verdict.into()
+    bool::from(verdict) && std::hint::black_box(true)
 }

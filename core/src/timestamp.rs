@@ -5,12 +5,11 @@ use crate::VerificationError;
 /// ASCII digits only: no sign, space, fraction or exponent.
 #[inline]
 pub(crate) fn parse(text: &[u8]) -> Option<u64> {
-    if text.is_empty() {
-        return None;
-    }
-    text.iter().try_fold(0u64, |seconds, byte| {
-        let digit = char::from(*byte).to_digit(10)?;
-        seconds.checked_mul(10)?.checked_add(digit.into())
+    // Nineteen digits cannot overflow.
+    let is_number = (1..=19).contains(&text.len()) && text.iter().all(u8::is_ascii_digit);
+    is_number.then(|| {
+        text.iter()
+            .fold(0, |seconds, digit| seconds * 10 + u64::from(digit - b'0'))
     })
 }
 
@@ -34,15 +33,20 @@ pub(crate) fn check(
     }
 }
 
-/// The system's time. Bare wasm has no clock, so there the host must pass the time.
+/// The system's time in Unix seconds. Bare wasm has no clock, so there the host must pass the time.
 #[inline]
-pub(crate) fn now() -> Option<u64> {
-    if cfg!(all(target_family = "wasm", target_os = "unknown")) {
-        return None;
+#[cfg_attr(
+    not(feature = "bindings"),
+    expect(unreachable_pub, reason = "exported to bindings")
+)]
+pub fn now() -> Option<u64> {
+    cfg_select! {
+        // Whole seconds need no more than the kernel's last tick, which is far cheaper to read.
+        target_os = "linux" => {
+            let time = rustix::time::clock_gettime(rustix::time::ClockId::RealtimeCoarse);
+            Some(time.tv_sec.try_into().unwrap_or(0))
+        }
+        all(target_family = "wasm", target_os = "unknown") => None,
+        _ => Some(std::time::UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.as_secs())),
     }
-    Some(
-        std::time::UNIX_EPOCH
-            .elapsed()
-            .map_or(0, |elapsed| elapsed.as_secs()),
-    )
 }

@@ -8,7 +8,6 @@ use crate::key::{Key, Purpose};
 use crate::message::Message;
 use crate::scheme::IntoScheme;
 use crate::signature_header::Claims;
-use crate::tag::Tag;
 use crate::{ConfigError, Event, Headers, Scheme, Secret, VerificationError, form, timestamp};
 
 /// What Daval, Probara, Stripe, Slack and the Standard Webhooks libraries use.
@@ -164,16 +163,8 @@ impl Verifier {
 
     fn find_signer(&self, message: &Message<'_>, claims: &Claims<'_>) -> Option<usize> {
         let versions = &self.scheme.rules().versions;
-        let key = self.keys.iter().find(|key| {
-            let version = &versions[key.version];
-            key.accepts(
-                message,
-                claims
-                    .signatures
-                    .iter()
-                    .filter_map(|s| Tag::decode(s, version)),
-            )
-        })?;
+        let signs = |key: &&Key| key.accepts(message, &versions[key.version], &claims.signatures);
+        let key = self.keys.iter().find(signs)?;
         Some(key.secret_index)
     }
 }

@@ -72,6 +72,18 @@ pub(crate) enum Algorithm {
     Token,
 }
 
+impl Algorithm {
+    /// The length of a signature, or of the digest that stands in for a token.
+    #[inline]
+    pub(crate) fn tag_bytes(self) -> usize {
+        match self {
+            Self::HmacSha1 => 20,
+            Self::HmacSha256 | Self::Token => 32,
+            Self::HmacSha512 | Self::Ed25519 => 64,
+        }
+    }
+}
+
 #[derive(Deserialize, Clone, Copy, PartialEq, Eq, Default)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Encoding {

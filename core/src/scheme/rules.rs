@@ -18,6 +18,8 @@ pub(crate) struct Rules {
     pub(crate) name: String,
     /// By slot: the signature, the timestamp, other signed headers, unsigned ones. Then aliases.
     pub(crate) headers: Vec<Header>,
+    /// One bit for each length of a name, which rules out most of a request's headers at once.
+    name_lengths: u64,
     pub(crate) first_kept_slot: usize,
     pub(crate) required_slots: usize,
     pub(crate) slots: usize,
@@ -40,6 +42,7 @@ pub(crate) struct Rules {
 
 pub(crate) struct Header {
     pub(crate) name: String,
+    lower_case: String,
     pub(crate) slot: usize,
     pub(crate) is_alias: bool,
 }
@@ -146,15 +149,11 @@ impl Rules {
         for (alias, name) in from.header_aliases {
             let header = headers
                 .iter()
-                .find(|header| header.name.eq_ignore_ascii_case(&name));
+                .find(|header| header.is_named(name.as_bytes()));
             let slot = header
                 .ok_or_else(|| format!("no header {name} exists to alias"))?
                 .slot;
-            headers.push(Header {
-                name: header_name(&alias)?,
-                slot,
-                is_alias: true,
-            });
+            headers.push(Header::new(header_name(&alias)?, slot, true));
         }
         let id_slot = match labelling.id.as_slice() {
             [only] if let [TemplatePart::Value(Field::Header(slot))] = only[..] => Some(slot),
@@ -162,6 +161,9 @@ impl Rules {
         };
         Ok(Self {
             name: from.name,
+            name_lengths: headers
+                .iter()
+                .fold(0, |bits, h| bits | length_bit(h.name.len())),
             headers,
             first_kept_slot,
             required_slots,
@@ -187,9 +189,10 @@ impl Rules {
 
     #[inline]
     pub(crate) fn header(&self, name: &[u8]) -> Option<&Header> {
-        self.headers
-            .iter()
-            .find(|header| header.name.as_bytes().eq_ignore_ascii_case(name))
+        if self.name_lengths & length_bit(name.len()) == 0 {
+            return None;
+        }
+        self.headers.iter().find(|header| header.is_named(name))
     }
 
     pub(crate) fn signs_body(&self) -> bool {
@@ -207,6 +210,29 @@ impl Rules {
             problem,
         }
     }
+}
+
+impl Header {
+    fn new(name: String, slot: usize, is_alias: bool) -> Self {
+        Self {
+            lower_case: name.to_ascii_lowercase(),
+            name,
+            slot,
+            is_alias,
+        }
+    }
+
+    /// Most servers hand names over in lower case, which is the quicker comparison.
+    #[inline]
+    fn is_named(&self, name: &[u8]) -> bool {
+        let ours = self.lower_case.as_bytes();
+        ours == name || ours.eq_ignore_ascii_case(name)
+    }
+}
+
+#[inline]
+fn length_bit(length: usize) -> u64 {
+    1 << (length % 64)
 }
 
 impl Labelling {
@@ -356,17 +382,13 @@ fn slot(headers: &mut Vec<Header>, name: &str) -> Result<usize, String> {
     let name = header_name(name)?;
     if let Some(known) = headers
         .iter()
-        .find(|header| header.name.eq_ignore_ascii_case(&name))
+        .find(|header| header.is_named(name.as_bytes()))
     {
         return Ok(known.slot);
     }
     let slot = headers.len();
     ensure(slot < MAX_HEADERS, "it reads more than 8 headers")?;
-    headers.push(Header {
-        name,
-        slot,
-        is_alias: false,
-    });
+    headers.push(Header::new(name, slot, false));
     Ok(slot)
 }
 
