@@ -23,3 +23,20 @@ stress-constant-time: test-constant-time
 
 bench-rust:
 	cargo run --locked --release -p hookseal-bench >> $(BENCH_ROWS)
+
+.PHONY: stress-fuzz
+stress: stress-fuzz
+
+FUZZ_SECONDS ?= 20
+FUZZ_TARGETS := $(basename $(notdir $(wildcard tests/fuzz/src/bin/*.rs)))
+
+# The code under test forbids `unsafe`, so no sanitiser is needed, and stable Rust will do.
+stress-fuzz: $(VENV) $(TOOLS)/installed-cargo-fuzz
+	python tests/fuzz/seed.py target/fuzz/corpus
+	for target in $(FUZZ_TARGETS); do \
+		CARGO_PROFILE_RELEASE_LTO=false cargo fuzz run --fuzz-dir tests/fuzz --target-dir target/fuzz \
+			--sanitizer none --codegen-units 16 $$target target/fuzz/corpus/$$target -- \
+			-max_total_time=$(FUZZ_SECONDS) -timeout=10 -artifact_prefix=target/fuzz/ \
+			> target/fuzz/$$target.log 2>&1 || { tail -n 40 target/fuzz/$$target.log; exit 1; }; \
+		echo "fuzz $$target: $$(tail -n 1 target/fuzz/$$target.log)"; \
+	done

@@ -1,0 +1,17 @@
+//! Reading a saved request never invents bytes, nor a header that spans lines.
+#![no_main]
+
+use hookseal::capture::Capture;
+
+libfuzzer_sys::fuzz_target!(|saved: &[u8]| {
+    if let Ok(capture) = Capture::parse(saved) {
+        assert!(capture.body.len() <= saved.len());
+        assert!(
+            capture
+                .headers
+                .iter()
+                .all(|(name, value)| !name.is_empty() && !value.contains('\n'))
+        );
+        capture.url();
+    }
+});
