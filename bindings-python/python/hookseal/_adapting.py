@@ -1,0 +1,73 @@
+"""What the framework adapters share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from enum import Enum
+from typing import TYPE_CHECKING, Any
+
+from ._endpoint import Endpoint
+from ._native import Reply
+
+if TYPE_CHECKING:
+    from ._native import _Headers
+
+# GET is for Meta's challenge. Probara can be set to send PUT or PATCH.
+METHODS = ["GET", "POST", "PUT", "PATCH"]
+_CHUNK_BYTES = 64 * 1024
+
+
+class NoBody(Enum):
+    """Why an adapter has no body to verify."""
+
+    TOO_LARGE = "over the limit"
+    # Like anything that is not bytes, this is `body_not_raw` to the core.
+    CONSUMED = "read by a parser first"
+
+
+def declared_length(content_length: str | None) -> int:
+    """The value of `Content-Length`, or 0 if there is none to believe."""
+    try:
+        return int(content_length or 0)
+    except ValueError:
+        return 0
+
+
+def read_body(
+    read: Callable[[int], bytes], environ: Mapping[str, Any], limit: int
+) -> bytes | NoBody:
+    """Read a blocking stream to its end, or until it passes `limit`."""
+    declared = declared_length(environ.get("CONTENT_LENGTH"))
+    if declared > limit:
+        return NoBody.TOO_LARGE
+    chunks, size = [], 0
+    while chunk := read(declared - size if size < declared else _CHUNK_BYTES):
+        chunks.append(chunk)
+        size += len(chunk)
+        if size > limit:
+            return NoBody.TOO_LARGE
+    return NoBody.CONSUMED if declared > 0 and not chunks else b"".join(chunks)
+
+
+def answer(
+    endpoint: Endpoint, body: object, headers: _Headers, method: str, url: Callable[[], str]
+) -> Reply:
+    if body is NoBody.TOO_LARGE:
+        reply = endpoint._core.too_large()
+        endpoint._reporter.announce(reply._reports, {}, None)
+        return reply
+    return endpoint._handle((body, headers, method, _if_needed(url, endpoint, method)))
+
+
+async def answer_async(
+    endpoint: Endpoint, body: object, headers: _Headers, method: str, url: Callable[[], str]
+) -> Reply:
+    if body is NoBody.TOO_LARGE:
+        reply = endpoint._core.too_large()
+        await endpoint._reporter.announce_async(reply._reports, {})
+        return reply
+    return await endpoint._handle_async((body, headers, method, _if_needed(url, endpoint, method)))
+
+
+def _if_needed(url: Callable[[], str], endpoint: Endpoint, method: str) -> str | None:
+    return url() if method == "GET" or endpoint._core.signs_url else None

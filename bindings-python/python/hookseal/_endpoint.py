@@ -1,0 +1,118 @@
+"""What `Receiver` and `Inbox` have in common."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+# Importing this makes the stores safe to fork.
+from . import _native, _threads  # noqa: F401
+from ._claim import Claim
+from ._errors import ConfigError, VerificationError
+from ._handlers import Handler
+from ._native import Event, Reply
+from ._reports import Failure, Reporter
+
+if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
+
+    from ._native import _Body, _Headers, _Request
+
+_Function = TypeVar("_Function", bound=Callable[[Event[Any]], object])
+_RejectionHook = TypeVar("_RejectionHook", bound=Callable[[VerificationError], object])
+_FailureHook = TypeVar("_FailureHook", bound=Callable[[Failure], object])
+
+
+class Endpoint(ABC):
+    """A `Receiver` or an `Inbox`. Every adapter takes either."""
+
+    _core: _native.Endpoint
+    _handlers_reply = False
+
+    def __init__(self) -> None:
+        self._handlers: dict[int, Handler] = {}
+        self._reporter = Reporter()
+        # What a framework needs around a handler that runs on one of our threads.
+        self._on_thread: Callable[[], AbstractContextManager[object]] = nullcontext
+
+    def on(self, pattern: str, /, *patterns: str) -> Callable[[_Function], _Function]:
+        """Decorate the handler of a type, of a prefix such as `"quotation.*"`, or of `"*"`.
+
+        Each event goes to one handler: the one with the closest pattern.
+        """
+        if not isinstance(pattern, str):
+            message = 'invalid pattern: name the event type, as in @inbox.on("*")'
+            raise ConfigError(message, "invalid_option")
+
+        def register(function: _Function) -> _Function:
+            handler = Handler(function, self._core.handler_timeout, replies=self._handlers_reply)
+            self._handlers[id(handler)] = handler
+            for each in (pattern, *patterns):
+                self._core.route(each, id(handler))
+            return function
+
+        return register
+
+    def on_rejected(self, hook: _RejectionHook) -> _RejectionHook:
+        """Decorate a function that gets the `VerificationError` of each refused request."""
+        self._reporter.rejection_hooks.append(hook)
+        return hook
+
+    def on_failed(self, hook: _FailureHook) -> _FailureHook:
+        """Decorate a function that gets the `Failure` of each failed attempt."""
+        self._reporter.failure_hooks.append(hook)
+        return hook
+
+    def handle(
+        self, body: _Body, headers: _Headers, *, method: str = "POST", url: str | None = None
+    ) -> Reply:
+        """Answer one request. `url` matters to Twilio, and to Meta's `GET` challenge."""
+        return self._handle((body, headers, method, url))
+
+    async def handle_async(
+        self, body: _Body, headers: _Headers, *, method: str = "POST", url: str | None = None
+    ) -> Reply:
+        """Like `handle`, without blocking the event loop."""
+        return await self._handle_async((body, headers, method, url))
+
+    def claim(self, key: str) -> Claim:
+        """Claim any key, to do work of your own once. Raises `StoreError` in an outage."""
+        return Claim(self._core.claim(key))
+
+    async def claim_async(self, key: str) -> Claim:
+        """Like `claim`, without blocking the event loop."""
+        from . import _loops
+
+        return Claim(await _loops.wait(self._core.claim, key))
+
+    @property
+    def max_body_bytes(self) -> int:
+        """The longest body that is accepted. Stop reading a request past it."""
+        return self._core.max_body_bytes
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._reporter.announce(self._core.reports(), {}, None)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._reporter.announce_async(self._core.reports(), {})
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self._core}>"
+
+    @abstractmethod
+    def _handle(self, request: _Request) -> Reply: ...
+
+    @abstractmethod
+    async def _handle_async(self, request: _Request) -> Reply: ...
+
+    @abstractmethod
+    def _ensure_workers(self, loop: AbstractEventLoop | None) -> None:
+        """Called by an adapter before each request, with the application's loop if it has one."""

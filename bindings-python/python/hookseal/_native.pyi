@@ -1,0 +1,261 @@
+from collections.abc import Iterable, Sequence
+from datetime import timedelta
+from types import GenericAlias
+from typing import Any, Generic, Literal, Protocol, Self, TypeAlias, final
+
+from typing_extensions import Buffer, TypeVar, disjoint_base
+
+from ._errors import VerificationError
+
+__all__ = [
+    "VERSION",
+    "Endpoint",
+    "Event",
+    "Explanation",
+    "Held",
+    "InboxCore",
+    "Job",
+    "Mailbox",
+    "ReceiverCore",
+    "Reply",
+    "Report",
+    "Run",
+    "Scheme",
+    "Secret",
+    "Signer",
+    "Verifier",
+    "after_fork",
+    "before_fork",
+    "sample_request",
+    "sample_types",
+]
+
+VERSION: str
+
+class _Items(Protocol):
+    def items(self) -> Iterable[tuple[Any, Any]]: ...
+
+_Json = TypeVar("_Json", default=Any, covariant=True)
+_Body: TypeAlias = Buffer | str
+_Headers: TypeAlias = _Items | Iterable[Sequence[str | bytes]] | None
+_Scheme: TypeAlias = str | dict[str, Any] | Scheme
+# None is what an unset environment variable gives. It is refused, with a message that says so.
+_Secret: TypeAlias = str | bytes | Secret | None
+_Secrets: TypeAlias = _Secret | Sequence[_Secret]
+_Seconds: TypeAlias = float | timedelta
+
+@final
+class Scheme:
+    """How a provider signs: a built-in name, or your own description as a dict or as JSON."""
+
+    def __new__(cls, scheme: _Scheme) -> Self: ...
+    @staticmethod
+    def names() -> list[str]: ...
+    @property
+    def name(self) -> str: ...
+
+@final
+class Secret:
+    @staticmethod
+    def raw(key: bytes | bytearray) -> Secret:
+        """Exactly these key bytes: nothing is trimmed, stripped or decoded."""
+
+@final
+class Verifier:
+    """Checks requests against one secret, or a list of them. Build it once and share it."""
+
+    def __new__(
+        cls,
+        scheme: _Scheme,
+        secrets: _Secrets,
+        *,
+        tolerance: _Seconds | None = None,
+        max_body_bytes: int | None = None,
+    ) -> Self: ...
+    def verify(
+        self, body: _Body, headers: _Headers, *, now: float | None = None, url: str | None = None
+    ) -> Event:
+        """Return the event, or raise `VerificationError`. `body` is the raw request body."""
+
+    def explain(
+        self, body: _Body, headers: _Headers, *, now: float | None = None, url: str | None = None
+    ) -> Explanation | None:
+        """Why `verify` refuses this request, if it does. Keep it off the request path."""
+
+    @property
+    def max_body_bytes(self) -> int: ...
+
+@final
+class Explanation:
+    @property
+    def code(self) -> str: ...
+    @property
+    def cause(self) -> str: ...
+    @property
+    def message(self) -> str: ...
+
+@final
+class Signer:
+    """Signs requests as a scheme's provider does."""
+
+    def __new__(cls, scheme: _Scheme, secrets: _Secrets) -> Self: ...
+    def sign(
+        self,
+        body: _Body,
+        *,
+        id: str | None = None,
+        timestamp: float | None = None,
+        url: str | None = None,
+    ) -> dict[str, str]: ...
+    @property
+    def public_keys(self) -> list[str]: ...
+
+@final
+class Event(Generic[_Json]):
+    """A verified event. `Event[DavalQuotationApproved]` gives `json()` that type."""
+
+    def __class_getitem__(cls, key: Any) -> GenericAlias: ...
+    @property
+    def id(self) -> str | None: ...
+    @property
+    def type(self) -> str | None: ...
+    @property
+    def created_at(self) -> str | None:
+        """When the event happened, as the provider wrote it. Order events by this."""
+
+    @property
+    def timestamp(self) -> int | None:
+        """When this attempt was signed, in Unix seconds, if the scheme signs a time."""
+
+    @property
+    def secret_index(self) -> int: ...
+    @property
+    def dedup_key(self) -> str: ...
+    @property
+    def body(self) -> bytes: ...
+    def json(self) -> _Json:
+        """Parse the body as `json.loads` would, or raise `VerificationError`."""
+
+    def split(self) -> list[Event]:
+        """The single events of a Meta or LINE batch. Any other event gives itself."""
+
+@final
+class Reply:
+    """What to answer. `handle` returns one, and a `Receiver`'s handler may return its own."""
+
+    def __new__(
+        cls,
+        body: dict[Any, Any] | list[Any] | str | bytes | None = None,
+        *,
+        status: int = 200,
+        content_type: str | None = None,
+    ) -> Self: ...
+    @property
+    def status(self) -> int: ...
+    @property
+    def headers(self) -> dict[str, str]: ...
+    @property
+    def body(self) -> bytes: ...
+    @property
+    def disposition(self) -> str | None: ...
+    @property
+    def _reports(self) -> list[Report]: ...
+
+# The rest is private to the package. A step that is given a ticket may return None, and post its
+# result to the ticket's mailbox instead.
+
+_Ticket: TypeAlias = tuple[Mailbox, object] | None
+_Request: TypeAlias = tuple[object, _Headers, str, str | None]
+_Outcome: TypeAlias = tuple[Reply | None, BaseException | None, bool]
+
+@final
+class Mailbox:
+    def __new__(cls) -> Self: ...
+    def fileno(self) -> int: ...
+    def collect(self) -> list[tuple[Any, object]]: ...
+
+@final
+class Report:
+    @property
+    def code(self) -> str: ...
+    @property
+    def message(self) -> str: ...
+    @property
+    def level(self) -> int: ...
+    @property
+    def event(self) -> Event | None: ...
+    @property
+    def rejection(self) -> VerificationError | None: ...
+    @property
+    def failure(self) -> tuple[int, float | None, bool] | None: ...
+
+@disjoint_base
+class Endpoint:
+    @property
+    def max_body_bytes(self) -> int: ...
+    @property
+    def signs_url(self) -> bool: ...
+    @property
+    def handler_timeout(self) -> float: ...
+    def route(self, pattern: str, handler: int) -> None: ...
+    def too_large(self) -> Reply: ...
+    def reports(self) -> list[Report]: ...
+    def claim(self, key: str, ticket: _Ticket = None) -> Held: ...
+    def counts(self) -> dict[str, Any]: ...
+    def show(self, id: str) -> dict[str, Any] | None: ...
+    def list(self, state: str | None, limit: int) -> Sequence[dict[str, Any]]: ...
+    def replay(self, id: str) -> bool: ...
+    def replay_all(self, state: str) -> int: ...
+    def discard(self, id: str) -> bool: ...
+
+@final
+class Held:
+    @property
+    def state(self) -> Literal["yours", "in_progress", "finished"]: ...
+    def end(self, completed: bool, ticket: _Ticket = None) -> bool: ...
+
+@final
+class ReceiverCore(Endpoint):
+    def __new__(cls, verifier: Verifier, store: object, options: dict[str, Any]) -> Self: ...
+    def begin(self, request: _Request, ticket: _Ticket = None) -> Run | Reply: ...
+
+@final
+class Run:
+    @property
+    def handler(self) -> int: ...
+    @property
+    def event(self) -> Event: ...
+    def finish(self, outcome: _Outcome, ticket: _Ticket = None) -> Run | Reply: ...
+    def abandon(self) -> None: ...
+
+@final
+class InboxCore(Endpoint):
+    def __new__(cls, verifier: Verifier, store: object, options: dict[str, Any]) -> Self: ...
+    def accept(self, request: _Request, ticket: _Ticket = None) -> Reply: ...
+    def start(self) -> bool: ...
+    def stop(self) -> None: ...
+    def is_started(self) -> bool: ...
+    def drain(self, timeout: float) -> bool: ...
+    def next(self) -> tuple[list[Job], list[Report]] | None: ...
+
+@final
+class Job:
+    @property
+    def handler(self) -> int: ...
+    @property
+    def event(self) -> Event: ...
+    def finish(self, outcome: _Outcome) -> Report | None: ...
+    def abandon(self) -> None: ...
+
+def before_fork() -> None: ...
+def after_fork() -> None: ...
+def sample_types(scheme: _Scheme) -> list[str]: ...
+def sample_request(
+    signer: Signer,
+    event_type: str,
+    data: object,
+    id: str | None,
+    entropy: int,
+    timestamp: float | None,
+    url: str | None,
+) -> tuple[str, bytes, list[tuple[str, str]]]: ...

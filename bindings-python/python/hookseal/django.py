@@ -1,0 +1,88 @@
+"""Django: `path("hooks", hookseal.django.view(inbox))`, or `async_view` under ASGI."""
+
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from io import BytesIO
+from typing import Any, TypeVar
+
+from django.conf import settings
+from django.db import close_old_connections, transaction
+from django.http import HttpRequest, HttpResponse
+from django.views.decorators.csrf import csrf_exempt
+
+from ._adapting import NoBody, answer, answer_async, read_body
+from ._endpoint import Endpoint
+from ._native import Reply
+from ._workers import running_loop
+
+__all__ = ["async_view", "view"]
+
+_View = TypeVar("_View", bound=Callable[..., object])
+
+
+def view(endpoint: Endpoint) -> Callable[..., HttpResponse]:
+    """The view of a `Receiver` or an `Inbox`. It needs no CSRF token and no login.
+
+    An inbox that has handlers and was never started starts with its first request.
+    """
+
+    def hookseal_view(request: HttpRequest, **_path_parameters: object) -> HttpResponse:
+        endpoint._ensure_workers(None)
+        return _response(answer(endpoint, *_parts(request, endpoint)))
+
+    return _prepared(hookseal_view, endpoint)
+
+
+def async_view(endpoint: Endpoint) -> Callable[..., Awaitable[HttpResponse]]:
+    """Like `view`, as an asynchronous view."""
+
+    async def hookseal_view(request: HttpRequest, **_path_parameters: object) -> HttpResponse:
+        # Under WSGI, the loop ends with the request.
+        endpoint._ensure_workers(running_loop() if hasattr(request, "scope") else None)
+        return _response(await answer_async(endpoint, *_parts(request, endpoint)))
+
+    return _prepared(hookseal_view, endpoint)
+
+
+def _prepared(function: _View, endpoint: Endpoint) -> _View:
+    endpoint._on_thread = _fresh_connections
+    prepared: Any = csrf_exempt(function)
+    prepared.login_required = False
+    # ATOMIC_REQUESTS would commit a handler's writes only after its event was recorded as done.
+    for alias in settings.DATABASES:
+        prepared = transaction.non_atomic_requests(alias)(prepared)
+    return prepared  # type: ignore[no-any-return]
+
+
+@contextmanager
+def _fresh_connections() -> Iterator[None]:
+    """Django does this around each request; without it a thread keeps a dead connection."""
+    close_old_connections()
+    try:
+        yield
+    finally:
+        close_old_connections()
+
+
+def _parts(request: Any, endpoint: Endpoint) -> tuple[object, Any, str, Callable[[], str]]:
+    body = _body(request, endpoint.max_body_bytes)
+    return body, request.META, request.method, request.build_absolute_uri
+
+
+def _body(request: Any, limit: int) -> bytes | NoBody:
+    """`request.body`, under our limit in place of DATA_UPLOAD_MAX_MEMORY_SIZE."""
+    body: bytes | NoBody | None = getattr(request, "_body", None)
+    if body is not None:
+        return body
+    environ = request.META
+    # Django takes a chunked WSGI request for an empty one.
+    is_chunked = environ.get("wsgi.input_terminated") and not environ.get("CONTENT_LENGTH")
+    body = read_body(environ["wsgi.input"].read if is_chunked else request.read, environ, limit)
+    if isinstance(body, bytes):
+        # Middleware may still want to read it.
+        request._body, request._stream = body, BytesIO(body)
+    return body
+
+
+def _response(reply: Reply) -> HttpResponse:
+    return HttpResponse(reply.body, status=reply.status, headers=reply.headers)

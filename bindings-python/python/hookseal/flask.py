@@ -1,0 +1,36 @@
+"""Flask: `hookseal.flask.mount(app, "/hooks", inbox)`."""
+
+from collections.abc import Callable
+from wsgiref.util import request_uri
+
+from flask import Blueprint, Flask, Request, Response, request
+from werkzeug.local import LocalProxy
+
+from ._adapting import METHODS, answer, read_body
+from ._endpoint import Endpoint
+
+__all__ = ["mount"]
+
+_current: LocalProxy[Request] = request  # type: ignore[assignment]
+
+
+def mount(app: Flask | Blueprint, path: str, endpoint: Endpoint) -> Callable[..., Response]:
+    """Serve a `Receiver` or an `Inbox` at `path`, and return the view.
+
+    An inbox that has handlers and was never started starts with its first request.
+    """
+
+    def view(**_path_parameters: object) -> Response:
+        endpoint._ensure_workers(None)
+        current = _current._get_current_object()
+        environ = current.environ
+        # `get_data` and `get_json` leave the body here, should a hook have called them.
+        body = getattr(current, "_cached_data", None) or read_body(
+            current.stream.read, environ, endpoint.max_body_bytes
+        )
+        reply = answer(endpoint, body, environ, current.method, lambda: request_uri(environ))
+        return Response(reply.body, reply.status, reply.headers or None)
+
+    # Flask forbids a full stop in an endpoint's name.
+    app.add_url_rule(path, f"hookseal:{path}".replace(".", "%2E"), view, methods=METHODS)
+    return view

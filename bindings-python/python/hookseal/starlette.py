@@ -1,0 +1,78 @@
+"""Starlette and FastAPI: `hookseal.starlette.mount(app, "/hooks", inbox)`."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import Any
+from urllib.parse import quote
+
+from starlette.applications import Starlette
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import Router
+
+from ._adapting import METHODS, NoBody, answer_async, declared_length
+from ._endpoint import Endpoint
+
+__all__ = ["mount"]
+
+# ASGI servers wait for a body for ever.
+_READ_SECONDS = 30
+
+
+def mount(app: Starlette | Router, path: str, endpoint: Endpoint) -> None:
+    """Serve a `Receiver` or an `Inbox` at `path` of an application or a router.
+
+    An inbox that has handlers runs its workers within the application's lifespan.
+    """
+
+    async def hookseal_view(request: Request) -> Response:
+        endpoint._ensure_workers(asyncio.get_running_loop())
+        try:
+            async with asyncio.timeout(_READ_SECONDS):
+                body = await _body(request, endpoint.max_body_bytes)
+        except ClientDisconnect:
+            return Response(status_code=400)
+        except TimeoutError:
+            return Response(status_code=408)
+        headers = request.scope["headers"]
+        reply = await answer_async(endpoint, body, headers, request.method, lambda: _url(request))
+        return Response(reply.body, reply.status, reply.headers or None)
+
+    router = app.router if isinstance(app, Starlette) else app
+    outer_lifespan = router.lifespan_context
+
+    @asynccontextmanager
+    async def lifespan(application: Any) -> AsyncIterator[Any]:
+        # Handlers start after the application's resources, and stop before them.
+        async with outer_lifespan(application) as state, AsyncExitStack() as stack:
+            if endpoint._handlers:
+                await stack.enter_async_context(endpoint)
+            yield state
+
+    router.lifespan_context = lifespan
+    # FastAPI's routers leave their prefix off plain routes.
+    full_path = getattr(router, "prefix", "") + path
+    router.add_route(full_path, hookseal_view, methods=METHODS, include_in_schema=False)
+
+
+async def _body(request: Request, limit: int) -> bytes | NoBody:
+    declared = declared_length(request.headers.get("content-length"))
+    if declared > limit:
+        return NoBody.TOO_LARGE
+    chunks, size = [], 0
+    async for chunk in request.stream():
+        size += len(chunk)
+        if size > limit:
+            return NoBody.TOO_LARGE
+        if chunk:
+            chunks.append(chunk)
+    return NoBody.CONSUMED if declared > 0 and not chunks else b"".join(chunks)
+
+
+def _url(request: Request) -> str:
+    """The URL as it was sent. `request.url` has its path decoded."""
+    scope, base = request.scope, request.base_url
+    path = (scope.get("raw_path") or b"").partition(b"?")[0].decode("latin-1")
+    query = scope["query_string"].decode("latin-1")
+    return f"{base.scheme}://{base.netloc}{path or quote(scope['path'])}{query and '?'}{query}"

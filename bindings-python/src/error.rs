@@ -1,0 +1,27 @@
+//! The core's errors as the exceptions of `hookseal._errors`.
+
+use hookseal::store::StoreError;
+use hookseal::{ConfigError, VerificationError};
+use pyo3::prelude::*;
+
+mod class {
+    pyo3::import_exception!(hookseal._errors, ConfigError);
+    pyo3::import_exception!(hookseal._errors, StoreError);
+    pyo3::import_exception!(hookseal._errors, VerificationError);
+}
+
+pub(crate) fn refused(error: VerificationError) -> PyErr {
+    class::VerificationError::new_err((error.to_string(), error.code()))
+}
+
+pub(crate) fn misconfigured(error: ConfigError) -> PyErr {
+    class::ConfigError::new_err((error.to_string(), error.code()))
+}
+
+pub(crate) fn store_failed(error: StoreError) -> PyErr {
+    class::StoreError::new_err((error.to_string(), error.code()))
+}
+
+pub(crate) fn invalid_option(name: &str, reason: impl Into<String>) -> PyErr {
+    misconfigured(ConfigError::invalid_option(name, reason))
+}

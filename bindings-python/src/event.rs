@@ -1,0 +1,112 @@
+//! Verified events.
+
+use std::sync::Arc;
+
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
+use pyo3::types::PyBytes;
+
+use crate::json;
+
+/// A verified event. Only verification makes one, and nothing is parsed until it is asked for.
+#[pyclass(module = "hookseal", frozen, generic)]
+pub(crate) struct Event(Source);
+
+#[expect(
+    clippy::large_enum_variant,
+    reason = "a box would cost every request an allocation"
+)]
+enum Source {
+    /// The body is the caller's `bytes` object.
+    Request(hookseal::Event<PyBackedBytes>),
+    /// The core made the event, out of a batch or a store.
+    Core(Arc<hookseal::Event>),
+}
+
+macro_rules! either {
+    ($source:expr, $event:ident => $read:expr) => {
+        match &$source.0 {
+            Source::Request($event) => $read,
+            Source::Core($event) => $read,
+        }
+    };
+}
+
+#[pymethods]
+impl Event {
+    /// The provider's id for the event, if it has one.
+    #[getter]
+    fn id(&self) -> Option<&str> {
+        either!(self, event => event.id())
+    }
+
+    /// The event's type, such as `quotation.approved`, if it has one.
+    #[getter]
+    fn r#type(&self) -> Option<&str> {
+        either!(self, event => event.event_type())
+    }
+
+    /// When the event happened, as the provider wrote it. Order events by this, not by arrival.
+    #[getter]
+    fn created_at(&self) -> Option<&str> {
+        either!(self, event => event.created_at())
+    }
+
+    /// When this attempt was signed, in Unix seconds, if the scheme signs a time.
+    #[getter]
+    fn timestamp(&self) -> Option<u64> {
+        either!(self, event => event.timestamp())
+    }
+
+    /// Which secret matched. Once an old secret stops appearing here, it can be retired.
+    #[getter]
+    fn secret_index(&self) -> usize {
+        either!(self, event => event.secret_index())
+    }
+
+    /// What every delivery of this event shares with no other event of the scheme.
+    #[getter]
+    fn dedup_key(&self) -> String {
+        either!(self, event => event.dedup_key())
+    }
+
+    /// The body's bytes.
+    #[getter]
+    fn body<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
+        Ok(match &self.0 {
+            Source::Request(event) => event.body_holder().into_pyobject(py)?,
+            Source::Core(event) => PyBytes::new(py, event.body()),
+        })
+    }
+
+    /// Parses the body as `json.loads` would, or raises `VerificationError` (`invalid_payload`).
+    fn json<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        json::parse(py, either!(self, event => event.json_bytes()))
+    }
+
+    /// The single events of a Meta or LINE batch, which may be none. Any other event gives itself.
+    fn split(&self) -> Vec<Self> {
+        let events = either!(self, event => event.split());
+        events.into_iter().map(Arc::new).map(Self::from).collect()
+    }
+
+    fn __repr__(&self) -> String {
+        let quoted = |text: Option<&str>| text.map_or("None".into(), |text| format!("{text:?}"));
+        let scheme = either!(self, event => event.scheme().name());
+        let (id, event_type) = (quoted(self.id()), quoted(self.r#type()));
+        format!("<Event {scheme} id={id} type={event_type}>")
+    }
+}
+
+impl From<hookseal::Event<PyBackedBytes>> for Event {
+    #[inline]
+    fn from(event: hookseal::Event<PyBackedBytes>) -> Self {
+        Self(Source::Request(event))
+    }
+}
+
+impl From<Arc<hookseal::Event>> for Event {
+    fn from(event: Arc<hookseal::Event>) -> Self {
+        Self(Source::Core(event))
+    }
+}

@@ -1,0 +1,38 @@
+//! `hookseal._native`: converts Python values for the core, which makes every decision.
+//!
+//! The signatures are in `python/hookseal/_native.pyi`.
+
+#![forbid(unsafe_code)]
+
+mod body;
+mod error;
+mod event;
+mod headers;
+mod json;
+mod option;
+mod receiving;
+mod samples;
+mod scheme;
+mod secret;
+mod signer;
+mod verifier;
+
+#[pyo3::pymodule(gil_used = false)]
+mod _native {
+    #[pymodule_export]
+    use crate::{
+        event::Event,
+        receiving::{
+            Endpoint, Held, InboxCore, Job, Mailbox, ReceiverCore, Reply, Report, Run, after_fork,
+            before_fork,
+        },
+        samples::{sample_request, sample_types},
+        scheme::Scheme,
+        secret::Secret,
+        signer::Signer,
+        verifier::{Explanation, Verifier},
+    };
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

@@ -1,0 +1,37 @@
+//! The core's step API, on which `Receiver` and `Inbox` are written in Python.
+//!
+//! A method that waits for the store takes a last argument, `ticket`. Without one it releases the
+//! GIL and blocks. With one it returns `None` at once, and posts its result to the ticket's mailbox.
+
+mod claim;
+mod endpoint;
+mod inbox;
+mod mailbox;
+mod outcome;
+mod receiver;
+mod reply;
+mod report;
+mod stored;
+
+use pyo3::prelude::*;
+
+pub(crate) use {
+    claim::Held,
+    endpoint::Endpoint,
+    inbox::{InboxCore, Job},
+    mailbox::Mailbox,
+    receiver::{ReceiverCore, Run},
+    reply::Reply,
+    report::Report,
+};
+
+#[pyfunction]
+pub(crate) fn before_fork(py: Python<'_>) {
+    // Another thread may be between its own two hooks, and need the GIL to get on.
+    py.detach(hookseal::store::before_fork);
+}
+
+#[pyfunction]
+pub(crate) fn after_fork() {
+    hookseal::store::after_fork();
+}

@@ -1,0 +1,63 @@
+//! Stored events, as the keyword arguments of the Python layer's dataclasses.
+
+use hookseal::store::{self, State};
+use pyo3::prelude::*;
+
+use crate::error::invalid_option;
+
+#[derive(IntoPyObject)]
+pub(super) struct Counts {
+    pending: u64,
+    running: u64,
+    dead: u64,
+    unhandled: u64,
+    oldest_age: Option<f64>,
+}
+
+impl From<store::Counts> for Counts {
+    fn from(counts: store::Counts) -> Self {
+        Self {
+            pending: counts.pending,
+            running: counts.running,
+            dead: counts.dead,
+            unhandled: counts.unhandled,
+            oldest_age: counts.oldest_age.map(|age| age.as_secs_f64()),
+        }
+    }
+}
+
+#[derive(IntoPyObject)]
+pub(super) struct Entry {
+    key: String,
+    id: Option<String>,
+    #[pyo3(item("type"))]
+    event_type: Option<String>,
+    state: &'static str,
+    attempts: u32,
+    received_at: f64,
+    next_attempt_at: Option<f64>,
+    error: Option<String>,
+    body: Option<Vec<u8>>,
+}
+
+impl From<store::Entry> for Entry {
+    fn from(entry: store::Entry) -> Self {
+        let seconds = |millis: i64| millis as f64 / 1000.0;
+        Self {
+            key: entry.key,
+            id: entry.id,
+            event_type: entry.event_type,
+            state: entry.state.as_str(),
+            attempts: entry.attempts,
+            received_at: seconds(entry.received_at_ms),
+            next_attempt_at: entry.next_attempt_at_ms.map(seconds),
+            error: entry.error,
+            body: entry.body,
+        }
+    }
+}
+
+pub(super) fn state(name: &str) -> PyResult<State> {
+    name.parse()
+        .map_err(|_| invalid_option("state", "it must be pending, running, dead or unhandled"))
+}

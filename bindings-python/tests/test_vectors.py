@@ -1,0 +1,51 @@
+"""The vectors that every binding runs."""
+
+import base64
+import json
+
+import hookseal
+import pytest
+from deliveries import ROOT
+
+CASES = [
+    case
+    for path in sorted((ROOT / "tests/vectors").glob("*.json"))
+    for case in json.loads(path.read_text(encoding="utf-8"))
+]
+
+
+def as_text(body, pairs):
+    return body, pairs
+
+
+def as_asgi(body, pairs):
+    return memoryview(body), [(name.lower().encode(), value.encode()) for name, value in pairs]
+
+
+def as_lists(body, pairs):
+    headers = {}
+    for name, value in pairs:
+        headers.setdefault(name, []).append(value)
+    return bytearray(body), headers
+
+
+def test_there_are_vectors_for_every_scheme():
+    assert {case["scheme"] for case in CASES} >= set(hookseal.Scheme.names())
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
+def test_vector(case):
+    for form in (as_text, as_asgi, as_lists):
+        body, headers = form(base64.b64decode(case["body_b64"]), case["headers"])
+        try:
+            verifier = hookseal.Verifier(
+                case["scheme"], case["secrets"], tolerance=case.get("tolerance")
+            )
+            event = verifier.verify(body, headers, now=case["now"], url=case.get("url"))
+        except (hookseal.VerificationError, hookseal.ConfigError) as error:
+            assert error.code in case["expect"].split("|")
+            assert not any(len(s) > 12 and s.strip()[-12:] in str(error) for s in case["secrets"])
+            continue
+        assert "ok" in case["expect"].split("|")
+        for field in {"id", "type", "secret_index"} & case.keys():
+            assert getattr(event, field) == case[field]
