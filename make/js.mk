@@ -1,4 +1,4 @@
-.PHONY: build-js test-js lint-js format-js package-js test-install-js bench-js
+.PHONY: build-js release-js test-js lint-js format-js package-js test-install-js bench-js
 
 test: test-js
 lint: lint-js
@@ -12,6 +12,7 @@ JS_BIN := $(JS_TESTS)/node_modules/.bin
 JS_BUILD_TOOLS := node_modules/.package-lock.json
 JS_TEST_TOOLS := $(JS_TESTS)/node_modules/linked
 JS_WASM := target/js/tools.wasm
+JS_SQLITE := $(JS_TESTS)/node_modules/better-sqlite3/build/Release/better_sqlite3.node
 
 export DENO_NO_UPDATE_CHECK := 1
 export DO_NOT_TRACK := 1
@@ -40,3 +41,32 @@ lint-js: $(JS_BUILD_TOOLS) $(JS_TEST_TOOLS)
 
 format-js: $(JS_TEST_TOOLS)
 	$(JS_BIN)/biome check --write
+
+test-js: build-js $(JS_TEST_TOOLS) $(VENV) $(SERVERS) $(CHROMIUM)
+	cargo build --locked -p hookseal-sender
+	HOOKSEAL_BIN=$(CURDIR)/target/debug/hookseal python tests/support/servers.py \
+		node --test --test-concurrency=2 --test-reporter=spec $(JS_TESTS)/*.test.js
+
+# The same, with an addon of the release profile.
+release-js: $(JS_WASM)
+	$(JS_BUILD) addon bundle
+
+package-js: release-js
+	cargo build --locked --release -p hookseal-sender
+	node bindings-node/build/pack.js target/release/hookseal dist
+
+# What `make test` does with a quick build, on the real tarballs; then Next.js and the git URL.
+test-install-js: package-js $(JS_TEST_TOOLS) $(CHROMIUM)
+	HOOKSEAL_TARBALLS=$(CURDIR)/dist node --test --test-concurrency=1 --test-reporter=spec \
+		$(JS_TESTS)/install.test.js $(JS_TESTS)/slow/*.test.js
+
+$(JS_SQLITE): $(JS_TEST_TOOLS)
+	npm_config_nodedir=$$(node -p 'path.resolve(process.execPath, "../..")') \
+		npm run --silent --prefix $(JS_TESTS)/node_modules/better-sqlite3 build-release >/dev/null
+	touch $@
+
+bench-js: release-js $(JS_SQLITE) $(VENV) $(SERVERS) $(CHROMIUM)
+	ln -sfn ../../$(JS_TESTS)/node_modules benches/js/node_modules
+	for name in verify schemes wasm startup; do node benches/js/$$name.js; done >>$(BENCH_ROWS)
+	for name in inbox.js "http.js express" "http.js fastify"; do \
+		python tests/support/servers.py node benches/js/$$name; done >>$(BENCH_ROWS)

@@ -4,3 +4,4 @@ export {
   type SampleRequest,
   sampleRequest,
 } from "./testing/samples.js";
+export { type Sender, type SenderOptions, startSender } from "./testing/sender.js";

@@ -74,7 +74,6 @@ pub fn deliver(
 }
 
 /// The [`Operation`] that claims a key of the caller's.
-#[cfg(any())] // PENDING
 #[wasm_bindgen]
 pub fn claim(id: f64, key: &str, random: f64) -> JsValue {
     with(id, |intake| {

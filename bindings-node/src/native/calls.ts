@@ -7,37 +7,33 @@ type Listener = (answer: unknown) => boolean;
 
 const listeners = new Map<number, Listener>();
 let lastCall = 0;
-/** Holds the process open while an answer is due, as any other I/O would. */
+/** Holds the process open while a promise waits, as any other I/O would. */
 let keepAlive: NodeJS.Timeout | undefined;
+let waiting = 0;
 
 /** The addon's way in. */
 export function receive(call: number, answer: unknown): void {
-  if (!listeners.get(call)?.(answer)) return;
-  listeners.delete(call);
-  if (listeners.size === 0) keepAlive?.unref();
+  if (listeners.get(call)?.(answer)) listeners.delete(call);
 }
 
 /** Makes a call that answers many times. */
 export function subscribe(send: (call: number) => void, listener: Listener): void {
-  send(++lastCall);
-  listen(lastCall, listener);
+  listeners.set(++lastCall, listener);
+  send(lastCall);
 }
 
 export function ask<T>(send: (call: number) => unknown): T | Promise<T> {
   const call = ++lastCall;
   const answer = send(call);
   if (answer !== undefined) return checked(answer as T | Failure);
+  keepAlive ??= setInterval(() => {}, LONGEST_DELAY_MS);
+  if (waiting++ === 0) keepAlive.ref();
   return new Promise((resolve, reject) =>
-    listen(call, (late) => {
+    listeners.set(call, (late) => {
+      if (--waiting === 0) keepAlive?.unref();
       if (isFailure(late)) reject(errorOf(late));
       else resolve(late as T);
       return true;
     }),
   );
-}
-
-function listen(call: number, listener: Listener): void {
-  listeners.set(call, listener);
-  keepAlive ??= setInterval(() => {}, LONGEST_DELAY_MS);
-  keepAlive.ref();
 }

@@ -65,13 +65,14 @@ export abstract class Endpoint<S extends Scheme = Scheme> {
     return this.#opened.description.maxBodyBytes;
   }
 
-  /** Routes a type, a prefix (`quotation.*`) or any type (`*`). The closest pattern wins. */
-  on<const P extends Pattern<S>>(pattern: P, handler: Handler<EventOf<S, P>>): this {
-    if (typeof pattern !== "string" || typeof handler !== "function") {
+  /** Routes a type, a prefix (`quotation.*`), any type (`*`) or a list of them. The closest wins. */
+  on<const P extends Pattern<S>>(pattern: P | readonly P[], handler: Handler<EventOf<S, P>>): this {
+    const patterns: unknown[] = [pattern].flat();
+    if (!patterns.every((each) => typeof each === "string") || typeof handler !== "function") {
       throw invalidOption("route", "pass an event type and a function");
     }
-    this.#port.route(pattern, this.#handlers.length);
-    this.#handlers.push(handler as unknown as AnyHandler);
+    const number = this.#handlers.push(handler as unknown as AnyHandler) - 1;
+    for (const each of patterns) this.#port.route(each, number);
     return this;
   }
 

@@ -6,13 +6,13 @@ import { Endpoint, type HandleOptions, type HttpReply } from "./endpoint.js";
 import { checkedOptions, INBOX_OPTIONS, type InboxOptions } from "./options.js";
 import type { Counts, Entry, EntryState, InboxPort, Task } from "./port.js";
 import type { Thrown } from "./reporter.js";
-import { LONGEST_DELAY_MS } from "./timer.js";
+import { LONGEST_DELAY_MS, type Timer } from "./timer.js";
 
 /** Stores each event durably, answers, and runs its handler afterwards, with retries. */
 export class Inbox<const S extends Scheme = Scheme> extends Endpoint<S> {
   readonly #port = this.port as InboxPort;
-  #mayBeForgotten = true;
-  #started = false;
+  #state: "new" | "running" | "stopped" = "new";
+  #keepAlive: Timer | undefined;
   #onStopped: (() => void)[] = [];
 
   constructor(scheme: S, secrets: Secrets, options: InboxOptions) {
@@ -24,21 +24,23 @@ export class Inbox<const S extends Scheme = Scheme> extends Endpoint<S> {
     headers: HeadersLike,
     options?: HandleOptions,
   ): Promise<HttpReply> {
-    if (this.#mayBeForgotten && this.hasHandlers) {
-      this.#mayBeForgotten = false;
-      this.reporter.log(
-        "warn",
-        "this inbox stores events, but runs no handler until start() is called",
-      );
-    }
+    // Otherwise a forgotten `start` would acknowledge events and handle none.
+    if (this.#state === "new" && this.hasHandlers) this.#work();
     return super.handle(body, headers, options);
   }
 
-  /** Starts this process's workers, which keep it alive until `stop`. Add the handlers first. */
+  /**
+   * Starts this process's workers, and keeps it alive until `stop`. Add the handlers first.
+   * The first request starts them too, but what an earlier run left would wait for it.
+   */
   start(): this {
-    if (this.#started) return this;
-    this.#started = true;
-    this.#mayBeForgotten = false;
+    this.#keepAlive ??= setInterval(() => {}, LONGEST_DELAY_MS);
+    if (this.#state !== "running") this.#work();
+    return this;
+  }
+
+  #work(): void {
+    this.#state = "running";
     const thrown = new WeakMap<Task, Thrown>();
     this.#port.start(
       (task) =>
@@ -47,7 +49,6 @@ export class Inbox<const S extends Scheme = Scheme> extends Endpoint<S> {
         ),
       (reports, task) => this.reporter.report(reports, task && thrown.get(task)),
     );
-    return this;
   }
 
   /**
@@ -56,7 +57,9 @@ export class Inbox<const S extends Scheme = Scheme> extends Endpoint<S> {
    */
   async stop(options: { timeoutSeconds?: number } = {}): Promise<boolean> {
     const timeoutMs = whole("timeoutSeconds", options.timeoutSeconds, 1000) ?? 30_000;
-    this.#started = false;
+    this.#state = "stopped";
+    clearInterval(this.#keepAlive);
+    this.#keepAlive = undefined;
     const waiting = this.#onStopped.splice(0);
     try {
       const { drained, reports } = await this.#port.stop(Math.min(timeoutMs, LONGEST_DELAY_MS));

@@ -55,7 +55,7 @@ export const RECEIVER_OPTIONS = /* @__PURE__ */ VERIFIER_OPTIONS.concat(
   "verifyToken",
   "logger",
   "onRejected",
-  "onFailure",
+  "onFailed",
 );
 
 export const INBOX_OPTIONS = /* @__PURE__ */ RECEIVER_OPTIONS.concat(

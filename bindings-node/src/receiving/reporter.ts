@@ -32,7 +32,7 @@ export interface Hooks {
   /** Called for each request that was not verified. */
   onRejected?(error: VerificationError): unknown;
   /** Called for each attempt that threw, timed out or was interrupted. */
-  onFailure?(failure: HandlerFailure): unknown;
+  onFailed?(failure: HandlerFailure): unknown;
 }
 
 /** What handlers threw, by event id. */
@@ -48,15 +48,15 @@ export class Reporter {
   readonly #hooks: Hooks;
   readonly #logger: Logger;
 
-  constructor({ logger = CONSOLE, onRejected, onFailure }: Hooks) {
+  constructor({ logger = CONSOLE, onRejected, onFailed }: Hooks) {
     if (typeof logger?.warn !== "function" || typeof logger.error !== "function") {
       throw invalidOption("logger", "it needs `warn` and `error` methods, as the console has");
     }
-    for (const [name, hook] of Object.entries({ onRejected, onFailure })) {
+    for (const [name, hook] of Object.entries({ onRejected, onFailed })) {
       if (hook && typeof hook !== "function") throw invalidOption(name, "it must be a function");
     }
     this.#logger = logger;
-    this.#hooks = { onRejected, onFailure };
+    this.#hooks = { onRejected, onFailed };
   }
 
   log(level: Report["level"], message: string, ...cause: [] | [unknown]): void {
@@ -77,7 +77,7 @@ export class Reporter {
       } else if (failed) {
         const event = failed.event && new SingleEvent(failed.event);
         const error = cause ?? new Error(failed.error);
-        this.#call(() => this.#hooks.onFailure?.({ ...failed, code, event, error }));
+        this.#call(() => this.#hooks.onFailed?.({ ...failed, code, event, error }));
       }
     }
   }
