@@ -9,6 +9,7 @@ mod app;
 mod clock;
 mod command;
 mod config;
+mod dashboard;
 mod envelope;
 mod housekeeping;
 mod mail;

@@ -1,0 +1,73 @@
+// Buttons that call the sender, and the notices that tell how it went.
+/** @import { Report } from "./shapes.js" */
+import { byId, el, messageOf } from "./dom.js";
+import { reveal } from "./state.js";
+
+const NOTICE_MS = 6000;
+
+/**
+ * @param {string} text
+ * @param {"good" | "warn" | "bad"} tone
+ */
+export function notify(text, tone = "good") {
+  const notice = el("p", { className: `callout ${tone}` }, text);
+  byId("notices", HTMLElement).replaceChildren(notice);
+  setTimeout(() => notice.remove(), NOTICE_MS);
+}
+
+/**
+ * Tells the outcome of an attempt made on request, and shows its delivery.
+ * @param {Report} report
+ */
+export function announce({ deliveryId, ok, statusCode, error, durationMs }) {
+  if (ok) notify(`Delivered: the endpoint answered ${statusCode} in ${durationMs} ms.`);
+  else
+    notify(`Not delivered: ${statusCode ? `the endpoint answered ${statusCode}` : error}.`, "bad");
+  reveal(deliveryId);
+}
+
+/**
+ * @param {string} id Keeps the focus on the button when its region is redrawn.
+ * @param {string} label
+ * @param {() => unknown} work
+ * @param {string} className
+ */
+export function action(id, label, work, className = "small") {
+  const button = el("button", { id, className, type: "button" }, label);
+  button.onclick = () => attempt(button, work);
+  return button;
+}
+
+/**
+ * Runs a button's work, and ignores it meanwhile. Disabling it would lose the keyboard's focus.
+ * @param {HTMLButtonElement} button
+ * @param {() => unknown} work
+ * @param {(error: unknown) => void} onError
+ */
+export async function attempt(button, work, onError = (error) => notify(messageOf(error), "bad")) {
+  if (button.ariaBusy) return;
+  button.ariaBusy = "true";
+  try {
+    await work();
+  } catch (error) {
+    onError(error);
+  } finally {
+    button.ariaBusy = null;
+  }
+}
+
+/**
+ * @param {string} id
+ * @param {string} label
+ * @param {string} text
+ */
+export function copyButton(id, label, text) {
+  const button = action(id, label, async () => {
+    if (!isSecureContext)
+      throw new Error("Browsers copy only on localhost or https. Select the text instead.");
+    await navigator.clipboard.writeText(text);
+    button.textContent = "Copied";
+    setTimeout(() => button.replaceChildren(label), NOTICE_MS);
+  });
+  return button;
+}
