@@ -1,0 +1,93 @@
+"""The examples of the README and the migration page run, and the manual holds together."""
+
+import json
+import queue
+import re
+import subprocess
+import textwrap
+import tomllib
+from pathlib import Path
+
+import flask
+import hookseal
+import pytest
+
+ROOT = Path(__file__).parents[2]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+SECRET = "whsec_c2VjcmV0"
+BODY = '{"id":"evt_1","type":"quotation.approved"}'
+
+
+def examples(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
+
+
+def given(scheme):
+    headers = hookseal.Signer(scheme, SECRET).sign(BODY)
+    return {"secret": SECRET, "oldSecret": "whsec_b2xk", "body": BODY, "headers": headers}
+
+
+def node(folder, scheme, program):
+    (folder / "node_modules").symlink_to(ROOT / "bindings-node/test/node_modules")
+    names = "".join(f"const {name} = {json.dumps(value)};" for name, value in given(scheme).items())
+    (folder / "example.mjs").write_text(names + program)
+    return subprocess.check_output(["node", "example.mjs"], cwd=folder, text=True, timeout=60)
+
+
+def test_readme_python(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    notified, app = queue.Queue(), flask.Flask(__name__)
+    names = given("daval") | {"app": app, "notify": notified.put}
+    (example,) = examples("README.md", "python")
+    exec(example, names)
+    assert app.test_client().post("/hooks", data=BODY, headers=names["headers"]).status_code == 200
+    assert notified.get(timeout=60) == "evt_1"
+    names["inbox"].stop()
+
+
+def test_readme_node(tmp_path):
+    before = """import express from "express";
+        const app = express();
+        const notify = (id) => { console.log(id); process.exit(); };"""
+    after = """const server = app.listen(0, "127.0.0.1", () => fetch(
+        `http://127.0.0.1:${server.address().port}/hooks`, { method: "POST", body, headers }));"""
+    assert node(tmp_path, "daval", before + examples("README.md", "js")[0] + after) == "evt_1\n"
+
+
+def test_readme_wasm(tmp_path):
+    program = "const notify = console.log;" + examples("README.md", "js")[1]
+    assert node(tmp_path, "daval", program) == "evt_1\n"
+
+
+def test_readme_rust_is_the_code_that_cargo_runs():
+    (example,) = examples("README.md", "rust")
+    assert textwrap.indent(example, "    ") in (ROOT / "core/tests/readme.rs").read_text()
+
+
+@pytest.mark.parametrize(("index", "scheme"), [(0, "standard"), (1, "stripe")])
+def test_migration(tmp_path, index, scheme):
+    names = given(scheme)
+    exec(examples("docs/migrating.md", "python")[index], names)
+    assert names["payload"] == json.loads(BODY)
+    program = examples("docs/migrating.md", "js")[index] + "console.log(JSON.stringify(payload))"
+    assert node(tmp_path, scheme, program).strip() == BODY
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    broken = []
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        headings = re.findall(r"^#+ (.*)", target.read_text(), re.M) if anchor else []
+        anchors = [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
+        if not target.exists() or (anchor and anchor not in anchors):
+            broken.append(f"{path}#{anchor}")
+    assert broken == []
+
+
+def test_there_is_one_version_number():
+    version = tomllib.loads((ROOT / "Cargo.toml").read_text())["workspace"]["package"]["version"]
+    for manifest in ["package.json", "bindings-node/sender/package.json"]:
+        assert json.loads((ROOT / manifest).read_text())["version"] == version
+    assert re.search(r"^## (.*)", (ROOT / "CHANGELOG.md").read_text(), re.M)[1] == version
+    assert hookseal.__version__ == version
