@@ -14,8 +14,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::header::HOST;
-use http::{HeaderMap, HeaderValue, Method, StatusCode};
+use http::header::{CONNECTION, HOST};
+use http::{HeaderMap, HeaderValue, Method, StatusCode, Version};
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use tokio_rustls::TlsConnector;
@@ -79,6 +79,8 @@ pub struct Response {
     pub status: StatusCode,
     pub headers: HeaderMap,
     pub body: Vec<u8>,
+    /// Whether the connection can carry another request.
+    pub kept_alive: bool,
 }
 
 /// Why no response arrived. No variant quotes a URL's path, query or credentials.
@@ -177,13 +179,18 @@ impl Client {
         };
         let (head, body) = response.into_parts();
         let body = read_up_to(body, self.max_response_bytes).await?;
-        if body.len() < self.max_response_bytes {
+        let closing = head.headers.get(CONNECTION).map(HeaderValue::as_bytes);
+        let kept_alive = body.len() < self.max_response_bytes
+            && head.version == Version::HTTP_11
+            && !closing.is_some_and(|value| value.eq_ignore_ascii_case(b"close"));
+        if kept_alive {
             self.pool.put(origin, connection);
         }
         Ok(Response {
             status: head.status,
             headers: head.headers,
             body,
+            kept_alive,
         })
     }
 

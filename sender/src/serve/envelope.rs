@@ -1,6 +1,6 @@
 //! Turning a request for an event into the stored event and its body.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use hookseal::samples;
 use rusqlite::Connection;
@@ -32,8 +32,7 @@ pub(super) struct NewEvent {
     /// Probara: what the event is about. It defaults to the fields of `data`.
     pub(super) entity: Option<Entity>,
     /// Probara: each changed field's `from` and `to`.
-    #[schema(value_type = Option<Object>)]
-    pub(super) changes: Option<serde_json::Map<String, Value>>,
+    pub(super) changes: Option<BTreeMap<String, Change>>,
 }
 
 #[derive(Deserialize, Serialize, utoipa::ToSchema)]
@@ -52,13 +51,32 @@ enum ActorType {
     System,
 }
 
-#[derive(Default, Deserialize, utoipa::ToSchema)]
-#[serde(rename_all = "camelCase")]
+#[derive(Deserialize, Serialize, utoipa::ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Change {
+    from: Value,
+    to: Value,
+}
+
+#[derive(Deserialize, utoipa::ToSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(super) struct Entity {
     ulid: Option<String>,
     display_id: Option<String>,
-    #[serde(alias = "title", alias = "name")]
     label: Option<String>,
+}
+
+impl Entity {
+    /// What an entity's own fields say about it.
+    fn of(data: &RawValue) -> Option<Self> {
+        let fields: HashMap<String, &RawValue> = serde_json::from_str(data.get()).ok()?;
+        let text = |name| serde_json::from_str(fields.get(name)?.get()).ok();
+        Some(Self {
+            ulid: text("ulid"),
+            display_id: text("displayId"),
+            label: text("title").or_else(|| text("name")),
+        })
+    }
 }
 
 #[derive(Serialize, utoipa::ToSchema)]
@@ -203,10 +221,7 @@ impl NewEvent {
     }
 
     fn context<'a>(&self, project: &'a Project, sample: &'a Value, test: bool) -> Context<'a> {
-        let of_data = self
-            .data
-            .as_ref()
-            .and_then(|data| serde_json::from_str(data.get()).ok());
+        let of_data = self.data.as_deref().and_then(Entity::of);
         let mut entity = sample["entity"].clone();
         for given in [&of_data, &self.entity].into_iter().flatten() {
             let fields = [

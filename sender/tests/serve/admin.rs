@@ -56,9 +56,15 @@ async fn cron_route_is_closed_without_a_secret() {
 }
 
 #[tokio::test]
-async fn openapi_references_all_resolve() {
+async fn openapi_describes_its_responses_and_its_references_resolve() {
     for sender in [Sender::daval().await, Sender::probara().await] {
         let document = sender.get("/api/openapi.json").await;
+        let listed = &document["paths"]["/api/webhooks"]["get"]["responses"];
+        assert!(
+            ["200", "default"]
+                .iter()
+                .all(|status| listed[status]["description"].is_string())
+        );
         let text = document.to_string();
         let references: Vec<_> = text.split(r##""$ref":"#"##).skip(1).collect();
         assert!(references.len() > 20);

@@ -121,11 +121,17 @@ async fn test_delivery_that_a_kill_interrupts_is_finished_afterwards() {
     assert_eq!(sender.latest(&endpoint).await["status"], "failed");
 }
 
+#[cfg(target_os = "linux")]
 #[tokio::test]
-async fn full_disk_refuses_events_and_loses_none_that_it_accepted() {
+async fn full_disk_refuses_events_and_recovers_with_none_lost() {
+    use rlimit::Resource;
+
     let (folder, receiver) = (TempDir::new().unwrap(), Receiver::answering(200).await);
     // A limit on file size makes writes fail as a full disk does.
-    let sender = Process::start(&mut command(folder.path(), "trap '' XFSZ; ulimit -f 4000"));
+    let sender = Process::start(&mut command(
+        folder.path(),
+        "trap '' XFSZ; ulimit -S -f 4000",
+    ));
     let endpoint = sender.register(&receiver.url).await;
     let event = json!({ "type": "client.created", "data": { "pad": "a".repeat(20_000) } });
     let mut accepted = HashSet::new();
@@ -143,13 +149,22 @@ async fn full_disk_refuses_events_and_loses_none_that_it_accepted() {
         accepted.len(),
         "reading still works"
     );
-    assert!(
-        receiver.count() <= accepted.len(),
+
+    rlimit::prlimit(
+        sender.id(),
+        Resource::FSIZE,
+        Some(Resource::FSIZE.get().unwrap()),
+        None,
+    )
+    .unwrap();
+    accepted.insert(sender.fire_with(event).await);
+    sender.settle().await;
+    sender.send_as("", "GET", "/health").await.expect(200);
+    let arrived = ids(&receiver);
+    assert_eq!(
+        arrived.len(),
+        accepted.len(),
         "unrecorded attempts are not repeated"
     );
-    drop(sender);
-
-    let sender = Process::start(&mut command(folder.path(), ""));
-    sender.settle().await;
-    assert_eq!(ids(&receiver).into_iter().collect::<HashSet<_>>(), accepted);
+    assert_eq!(arrived.into_iter().collect::<HashSet<_>>(), accepted);
 }

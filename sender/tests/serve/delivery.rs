@@ -145,6 +145,21 @@ async fn hanging_endpoint_fills_only_its_own_lane() {
 }
 
 #[tokio::test]
+async fn lane_holds_only_a_few_large_bodies_at_a_time() {
+    let (sender, receiver) = (Sender::daval().await, Receiver::hanging().await);
+    let endpoint = sender.register(&receiver.url).await;
+    let large =
+        "INSERT INTO clients (name) SELECT hex(zeroblob(1100000)) FROM (VALUES (1), (2), (3))";
+    sender.sql(large).await.unwrap();
+    receiver.expect::<2>().await;
+    sender.advance_only(0).await;
+    assert_eq!(receiver.count(), 0);
+    receiver.answer(200, "");
+    sender.settle().await;
+    assert_eq!(sender.get(&endpoint.path).await["stats"]["delivered"], 3);
+}
+
+#[tokio::test]
 async fn serverless_retries_wait_for_activity_cron_or_the_daily_sweep() {
     let sender = Sender::start(Profile::Daval, |config| config.serverless = true).await;
     let receiver = Receiver::answering(500).await;

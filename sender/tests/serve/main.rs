@@ -11,6 +11,7 @@ mod crashes;
 mod daval;
 mod delivery;
 mod destinations;
+mod direct_sql;
 mod disabling;
 mod docs;
 mod faults;

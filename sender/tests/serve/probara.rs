@@ -96,7 +96,7 @@ async fn results_submitted_is_one_event_with_a_summary() {
 
 #[tokio::test]
 async fn caller_can_set_data_actor_entity_and_changes() {
-    let data = json!({ "ulid": "01X", "displayId": "TC-7", "title": "Pagar" });
+    let data = json!({ "ulid": "01X", "displayId": "TC-7", "title": "Pagar", "name": 7 });
     let event = envelope_of(
         json!({ "type": "test_case.updated", "data": data, "actor": { "type": "system" } }),
     )
@@ -128,6 +128,7 @@ async fn caller_can_set_data_actor_entity_and_changes() {
     for (field, value) in [
         ("actor", json!({ "type": "robot" })),
         ("actor", json!({ "type": "system", "name": "HAL" })),
+        ("changes", json!({ "name": "B" })),
         ("project", json!("NOPE")),
         ("source", json!("web")),
     ] {

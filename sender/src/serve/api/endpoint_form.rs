@@ -40,22 +40,22 @@ const RESERVED_HEADERS: [&str; 13] = [
 
 /// An endpoint's settings. Registering needs `name`, `url` and `events`. When changing an
 /// endpoint, what is left out stays as it is.
-#[derive(Default, Deserialize, utoipa::ToSchema)]
-#[serde(default, deny_unknown_fields)]
+#[derive(Deserialize, utoipa::ToSchema)]
+#[serde(deny_unknown_fields)]
 pub(super) struct EndpointForm {
-    #[serde(deserialize_with = "present")]
+    #[serde(default, deserialize_with = "present")]
     #[schema(nullable = false)]
     name: Option<String>,
-    #[serde(deserialize_with = "present")]
+    #[serde(default, deserialize_with = "present")]
     #[schema(nullable = false)]
     url: Option<String>,
-    #[serde(deserialize_with = "present")]
+    #[serde(default, deserialize_with = "present")]
     #[schema(nullable = false)]
     events: Option<Vec<String>>,
     /// Daval: `web`, `whatsapp` or both. Null means all.
-    #[serde(deserialize_with = "present")]
+    #[serde(default, deserialize_with = "present")]
     sources: Option<Option<Vec<String>>>,
-    #[serde(deserialize_with = "present")]
+    #[serde(default, deserialize_with = "present")]
     #[schema(nullable = false)]
     active: Option<bool>,
     /// Probara, when registering: a project's key. It defaults to the first project.
@@ -65,7 +65,7 @@ pub(super) struct EndpointForm {
     /// Probara: extra headers. Their values are never shown again.
     headers: Option<BTreeMap<String, String>>,
     /// Probara: a custom body. Null restores the envelope.
-    #[serde(deserialize_with = "present")]
+    #[serde(default, deserialize_with = "present")]
     template: Option<Option<TemplateSource>>,
 }
 

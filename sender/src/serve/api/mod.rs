@@ -21,7 +21,7 @@ use http::StatusCode;
 use serde::Serialize;
 use utoipa::OpenApi;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
-use utoipa::openapi::{ContentBuilder, Ref, ResponseBuilder};
+use utoipa::openapi::{ContentBuilder, Ref, RefOr, ResponseBuilder};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
@@ -100,6 +100,7 @@ pub(super) fn router(app: &Arc<App>) -> Router {
             "/api/openapi.json",
             get(async move || Json((*document).clone())),
         )
+        .merge(super::dashboard::router())
         .fallback(async || Problem::not_found("route; see GET /api/openapi.json"))
         .method_not_allowed_fallback(async || {
             let reason = "this route takes another method";
@@ -109,7 +110,8 @@ pub(super) fn router(app: &Arc<App>) -> Router {
         .with_state(app.clone())
 }
 
-/// Adds the two tokens, and the error that any operation may answer with.
+/// Adds the two tokens, the descriptions that OpenAPI requires, and the error
+/// that any operation may answer with.
 fn describe_shared_parts(document: &mut utoipa::openapi::OpenApi) {
     document.info.license = None;
     document.info.contact = None;
@@ -132,6 +134,11 @@ fn describe_shared_parts(document: &mut utoipa::openapi::OpenApi) {
             &mut path.delete,
         ];
         for operation in all.into_iter().flatten() {
+            for response in operation.responses.responses.values_mut() {
+                if let RefOr::T(response) = response {
+                    response.description = "The request succeeded.".into();
+                }
+            }
             operation
                 .responses
                 .responses

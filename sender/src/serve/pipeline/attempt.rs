@@ -31,6 +31,7 @@ pub(super) struct Attempt {
     pub(super) duration_ms: u32,
     pub(super) status_code: Option<u16>,
     pub(super) error: Option<String>,
+    pub(super) kept_alive: bool,
     request_headers: String,
     /// `None` when it was the event's stored body.
     request_body: Option<Bytes>,
@@ -48,6 +49,7 @@ impl Attempt {
             duration_ms: 0,
             status_code: None,
             error: None,
+            kept_alive: false,
             request_headers: String::new(),
             request_body: Some(Bytes::new()),
             response_headers: None,
@@ -84,6 +86,7 @@ impl Attempt {
             let separator = if quote.is_empty() { "" } else { ": " };
             self.error = Some(format!("HTTP {code}{separator}{quote}"));
         }
+        self.kept_alive = response.kept_alive;
         self.status_code = Some(code);
         self.response_headers = Some(header_lines(&response.headers));
         self.response_body = Some(response.body);

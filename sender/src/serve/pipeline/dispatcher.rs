@@ -1,9 +1,8 @@
 //! Finds the deliveries that are due and starts their attempts.
 //!
-//! Each endpoint has a lane with its own limit of open requests, so a slow endpoint fills only
-//! its own. Memory holds what is in progress; the backlog stays in the database.
+//! Memory holds what is in progress; the backlog stays in the database.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
@@ -12,8 +11,7 @@ use std::{io, thread};
 use rusqlite::Connection;
 use tokio::runtime::Handle;
 
-use super::Delivery;
-use super::outcome::Outcome;
+use super::lane::{Lane, Progress};
 use super::target::Target;
 use crate::serve::app::App;
 use crate::serve::clock::Time;
@@ -21,9 +19,7 @@ use crate::serve::problem::Problem;
 use crate::serve::store::Sql;
 
 /// How soon a retry that falls due, or an event that another program records, is noticed.
-const POLL_INTERVAL: Duration = Duration::from_millis(50);
-/// A lane pauses with this many outcomes waiting for the disk. It bounds repeats after a crash.
-const MAX_UNRECORDED: usize = 256;
+pub(super) const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// The handle by which the rest of the sender reaches the dispatcher's thread.
 pub(in crate::serve) struct Dispatcher {
@@ -34,10 +30,8 @@ pub(in crate::serve) struct Dispatcher {
 pub(in crate::serve) enum Signal {
     /// Something may have fallen due.
     Wake,
-    /// A request to this endpoint has ended.
-    Sent { endpoint: i64 },
-    /// This delivery's outcome is committed, or never will be.
-    Released { endpoint: i64, delivery: i64 },
+    /// News for this endpoint's lane.
+    Lane(i64, Progress),
 }
 
 impl Dispatcher {
@@ -48,8 +42,12 @@ impl Dispatcher {
     }
 
     pub(in crate::serve) fn wake(&self) {
+        self.signal(Signal::Wake);
+    }
+
+    pub(super) fn signal(&self, signal: Signal) {
         // This fails only once the thread has ended, which `is_working` reports.
-        let _ = self.signals.send(Signal::Wake);
+        let _ = self.signals.send(signal);
     }
 
     pub(in crate::serve) fn waker(&self) -> impl Fn() + use<> {
@@ -92,17 +90,6 @@ struct Lanes {
     revision: Option<i64>,
 }
 
-#[derive(Default)]
-struct Lane {
-    /// `None` while the endpoint is inactive.
-    target: Option<Arc<Target>>,
-    open_requests: usize,
-    /// Deliveries that are being attempted or recorded, and so still look due.
-    claimed: HashSet<i64>,
-    /// Whether the last look found nothing more, with no reason since to look again.
-    drained: bool,
-}
-
 impl Lanes {
     fn run(&mut self, mut db: Connection, signals: &mpsc::Receiver<Signal>) {
         let mut polled = Instant::now();
@@ -119,27 +106,22 @@ impl Lanes {
             // Signals are taken between snapshots only. A released delivery is therefore never
             // seen as it was before its outcome was committed.
             let first = signals.recv_timeout(POLL_INTERVAL.saturating_sub(polled.elapsed()));
-            let mut look_again = polled.elapsed() >= POLL_INTERVAL;
+            let mut woken = false;
             for signal in first.into_iter().chain(signals.try_iter()) {
                 match signal {
-                    Signal::Wake => look_again = true,
-                    Signal::Sent { endpoint } => {
+                    Signal::Wake => woken = true,
+                    Signal::Lane(endpoint, progress) => {
                         self.by_endpoint
                             .entry(endpoint)
-                            .and_modify(|it| it.open_requests -= 1);
-                    }
-                    Signal::Released { endpoint, delivery } => {
-                        if let Some(lane) = self.by_endpoint.get_mut(&endpoint) {
-                            lane.claimed.remove(&delivery);
-                        }
+                            .and_modify(|lane| lane.note(progress));
                     }
                 }
             }
-            if look_again {
+            if polled.elapsed() >= POLL_INTERVAL {
                 polled = Instant::now();
-                self.by_endpoint
-                    .values_mut()
-                    .for_each(|lane| lane.drained = false);
+                self.by_endpoint.values_mut().for_each(Lane::tick);
+            } else if woken {
+                self.by_endpoint.values_mut().for_each(Lane::wake);
             }
         }
     }
@@ -163,15 +145,16 @@ impl Lanes {
         }
         // A lane with work in progress stays, in case its endpoint is activated again.
         self.by_endpoint.retain(|_, lane| {
-            lane.target = None;
-            !lane.claimed.is_empty()
+            lane.aim(None);
+            lane.is_busy()
         });
         for endpoint in db.all("SELECT seq FROM endpoints WHERE active", [], |row| {
             row.get(0)
         })? {
             let target = Target::load(db, self.app.rules, endpoint)?;
-            let lane = self.by_endpoint.entry(endpoint).or_default();
-            (lane.target, lane.drained) = (Some(Arc::new(target)), false);
+            let lane = self.by_endpoint.entry(endpoint);
+            lane.or_insert_with(|| Lane::new(&self.app))
+                .aim(Some(target));
         }
         self.revision = revision;
         Ok(())
@@ -181,96 +164,6 @@ impl Lanes {
 impl Drop for Lanes {
     fn drop(&mut self) {
         self.app.dispatcher.working.store(false, Ordering::Relaxed);
-    }
-}
-
-impl Lane {
-    /// Starts due deliveries, oldest first, until the lane is full.
-    fn fill(
-        &mut self,
-        db: &Connection,
-        app: &Arc<App>,
-        runtime: &Handle,
-        endpoint: i64,
-        until: Time,
-    ) -> rusqlite::Result<()> {
-        let concurrency = usize::from(app.config.concurrency.get());
-        let room = (concurrency - self.open_requests)
-            .min(concurrency + MAX_UNRECORDED - self.claimed.len());
-        let Some(target) = self.target.as_ref().filter(|_| room > 0 && !self.drained) else {
-            return Ok(());
-        };
-        let mut due = db.prepare_cached(
-            "SELECT seq FROM deliveries INDEXED BY deliveries_due
-            WHERE endpoint = ? AND status = 'pending' AND next_attempt_at <= ?
-            ORDER BY next_attempt_at, seq",
-        )?;
-        let mut started = 0;
-        for seq in due.query_map((endpoint, until), |row| row.get(0))? {
-            let seq = seq?;
-            if self.claimed.contains(&seq) {
-                continue;
-            }
-            let work = deliver(app.clone(), target.clone(), Delivery::load(db, seq)?);
-            self.claimed.insert(seq);
-            self.open_requests += 1;
-            app.tasks.spawn_on(work, runtime);
-            started += 1;
-            if started == room {
-                return Ok(());
-            }
-        }
-        self.drained = true;
-        Ok(())
-    }
-}
-
-async fn deliver(app: Arc<App>, target: Arc<Target>, delivery: Delivery) {
-    let (endpoint, seq, round) = (delivery.endpoint, delivery.id.seq(), delivery.round);
-    let _claim = SignalOnDrop::new(
-        &app,
-        Signal::Released {
-            endpoint,
-            delivery: seq,
-        },
-    );
-    let request = SignalOnDrop::new(&app, Signal::Sent { endpoint });
-    let fate = app.faults.lock().fate(&delivery);
-    // If either write fails, the delivery is still pending and is simply found again.
-    if let Some(later) = fate.postpone_to {
-        const POSTPONE: &str = "UPDATE deliveries SET next_attempt_at = ?
-            WHERE seq = ? AND round = ? AND status = 'pending'";
-        let postponed = app
-            .store
-            .write(move |db| Ok(db.run(POSTPONE, (later, seq, round))?));
-        if postponed.await.is_err() {
-            tokio::time::sleep(POLL_INTERVAL).await;
-        }
-    } else {
-        let outcome = Outcome::of_attempt(app.clone(), target, delivery, fate.duplicate).await;
-        drop(request);
-        let _ = outcome.record().await;
-    }
-}
-
-/// Frees a place in a lane however the task that holds it ends.
-struct SignalOnDrop<'a> {
-    app: &'a App,
-    signal: Option<Signal>,
-}
-
-impl<'a> SignalOnDrop<'a> {
-    fn new(app: &'a App, signal: Signal) -> Self {
-        let signal = Some(signal);
-        Self { app, signal }
-    }
-}
-
-impl Drop for SignalOnDrop<'_> {
-    fn drop(&mut self) {
-        if let Some(signal) = self.signal.take() {
-            let _ = self.app.dispatcher.signals.send(signal);
-        }
     }
 }
 

@@ -7,8 +7,10 @@ mod attempt;
 mod delivery;
 mod dispatcher;
 mod faults;
+mod lane;
 mod outcome;
 mod target;
+mod window;
 
 pub(super) use delivery::{Delivery, DeliveryId, Status};
 pub(super) use dispatcher::{Dispatcher, await_due, dispatch};

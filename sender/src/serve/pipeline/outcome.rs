@@ -23,7 +23,7 @@ pub(super) struct Outcome {
     app: Arc<App>,
     target: Arc<Target>,
     delivery: Delivery,
-    attempt: Attempt,
+    pub(super) attempt: Attempt,
     /// The copy that the duplicates fault sent.
     duplicate: Option<Attempt>,
 }

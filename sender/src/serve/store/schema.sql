@@ -124,7 +124,8 @@ BEGIN
     ON CONFLICT (status, endpoint, minute) DO UPDATE SET count = count + 1;
 END;
 
-CREATE TRIGGER tally_change AFTER UPDATE OF status ON deliveries WHEN NEW.status <> OLD.status
+CREATE TRIGGER tally_change AFTER UPDATE OF status ON deliveries
+WHEN NEW.status <> OLD.status OR NEW.finished_at IS NOT OLD.finished_at
 BEGIN
     UPDATE tallies SET count = count - 1
     WHERE status = OLD.status AND endpoint = OLD.endpoint

@@ -63,8 +63,12 @@ impl Process {
         }
     }
 
+    pub(crate) fn id(&self) -> i32 {
+        self.child.id().cast_signed()
+    }
+
     pub(crate) fn terminate(&self) {
-        let kill = format!("kill -TERM {}", self.child.id());
+        let kill = format!("kill -TERM {}", self.id());
         assert!(
             Command::new("sh")
                 .args(["-c", &kill])
