@@ -1,0 +1,24 @@
+.PHONY: playground test-web lint-web screenshots
+
+test: test-web
+lint: lint-web
+package: playground
+
+BROWSER_TOOLS = $(CHROMIUM) $(JS_TEST_TOOLS)
+WITH_SENDER := cargo build --locked -p hookseal-sender && HOOKSEAL_BIN=$(CURDIR)/target/debug/hookseal
+
+# dist/playground/index.html. Only the wasm half of the npm package is built for it.
+playground: $(JS_WASM)
+	$(JS_BUILD) bundle
+	node playground/build.js
+
+test-web: build-js playground $(BROWSER_TOOLS)
+	$(WITH_SENDER) node --test --test-concurrency=1 tests/browser/*.test.js
+
+lint-web: $(JS_BUILD_TOOLS)
+	node_modules/.bin/tsc --project sender/src/serve/dashboard
+	node_modules/.bin/tsc --project playground
+
+# The pictures in docs/images.
+screenshots: build-js playground $(BROWSER_TOOLS)
+	$(WITH_SENDER) node tests/browser/screenshots.js

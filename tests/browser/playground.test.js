@@ -1,0 +1,166 @@
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { after, test } from "node:test";
+import { pathToFileURL } from "node:url";
+import { Signer } from "hookseal";
+import { eventTypes, sampleRequest } from "hookseal/testing";
+import { daval, inRoot, SECRET, serve, until } from "../../bindings-node/test/support/common.js";
+import { assertFitsWidth, button, launchBrowser, MARKUP, shows, tabTo, visit } from "./browser.js";
+
+const PAGE = inRoot("dist/playground/index.html");
+
+const browser = await launchBrowser();
+after(() => browser.close());
+
+/** Serves the page from a folder, with no headers of its own, and allows no second request. */
+async function withPlayground(t, use, options) {
+  const served = [];
+  const origin = await serve(t, (request, response) => {
+    served.push(request.url);
+    response.writeHead(200, { "content-type": "text/html" }).end(readFileSync(PAGE));
+  });
+  await visit(browser, `${origin}/tools/`, use, options);
+  assert.deepEqual(served, ["/tools/"]);
+}
+
+const verdict = (page) => page.getByRole("status");
+
+function saved({ headers, body }, firstLine = "POST /hooks HTTP/1.1") {
+  const lines = Object.entries(headers).map(([name, value]) => `${name}: ${value}`);
+  return [firstLine, ...lines, "", Buffer.from(body)].join("\n");
+}
+
+async function ask(page, request, secrets = SECRET, scheme = "daval") {
+  await page.getByLabel("Scheme").selectOption(scheme);
+  await page.getByLabel("Secret").fill(secrets);
+  await page.getByLabel("Request").fill(request);
+}
+
+test("each example gets its verdict and its cause", (t) =>
+  withPlayground(t, async (page) => {
+    await shows(verdict(page), "Paste a request and its secret");
+    const expected = {
+      Genuine: ["Verified", "quotation.approved"],
+      "Parsed too early": ["body_reserialised", "signature_mismatch", "Pass the raw body"],
+      "Tampered with": ["wrong_secret_or_body", "Rejected"],
+      Replayed: ["clock_skew", "timestamp_too_old", "The signature itself is right"],
+      "Another provider's": ["wrong_scheme", "missing_header", "probara"],
+    };
+    for (const [example, texts] of Object.entries(expected)) {
+      await button(page, example).click();
+      for (const text of texts) await shows(verdict(page), text);
+    }
+  }));
+
+test("every scheme in the menu verifies its sample", (t) =>
+  withPlayground(t, async (page) => {
+    const values = await page.locator("option").evaluateAll((all) => all.map(({ value }) => value));
+    const schemes = values.filter(Boolean);
+    assert.equal(schemes.length, 15);
+    const url = "https://receiver.example/hooks";
+    for (const scheme of schemes) {
+      const secret = "0123456789abcdef".repeat(4);
+      const [key = secret] = new Signer(scheme, secret).publicKeys();
+      const request = sampleRequest(scheme, secret, eventTypes(scheme)[0], { url });
+      await ask(page, saved(request, `POST ${url} HTTP/1.1`), key, scheme);
+      await shows(verdict(page), `The ${scheme} scheme accepts this request`);
+    }
+  }));
+
+test("markup in a payload stays text, and nothing is stored", (t) =>
+  withPlayground(t, async (page) => {
+    await ask(page, saved(daval({ id: `id ${MARKUP}`, type: `type ${MARKUP}` })));
+    await shows(verdict(page), `id ${MARKUP}`);
+    await shows(verdict(page), `type ${MARKUP}`);
+    const state = await page.context().storageState({ indexedDB: true });
+    assert.deepEqual(state, { cookies: [], origins: [] });
+    const kept = () => [sessionStorage.length, location.search, location.hash];
+    assert.deepEqual(await page.evaluate(kept), [0, "", ""]);
+  }));
+
+test("secrets are read as pasted, and the matching one is named", (t) =>
+  withPlayground(t, async (page) => {
+    await ask(page, saved(daval()), "whsec_another");
+    await shows(verdict(page), "wrong_secret_or_body");
+    await page.getByLabel("Secret").fill(`whsec_another\n\n  ${SECRET} \n`);
+    await shows(verdict(page), "secret 2 of 2");
+  }));
+
+test("an old request verifies as at its own time", (t) =>
+  withPlayground(t, async (page) => {
+    await ask(page, saved(daval({ time: 1_700_000_000 })));
+    await shows(verdict(page), "timestamp_too_old");
+    await page.getByText("Time and URL").click();
+    await page.getByLabel("Judge as at").fill("yesterday");
+    await shows(verdict(page), "The time must be a whole number");
+    await page.getByLabel("Judge as at").fill(" 1700000300 ");
+    await shows(verdict(page), "Tue, 14 Nov 2023 22:13:20 GMT");
+    await page.getByLabel("Tolerance").fill("299");
+    await shows(verdict(page), "timestamp_too_old");
+  }));
+
+test("input that cannot be read gets its cause", (t) =>
+  withPlayground(t, async (page) => {
+    await ask(page, "Host: here\njust some words\n\n{}");
+    await shows(verdict(page), "line 2 of the capture");
+    await ask(page, saved(daval()), `"${SECRET}"`);
+    await shows(verdict(page), /quot/);
+    await shows(verdict(page), "Cannot check this");
+    assert.ok(!(await verdict(page).innerText()).includes(SECRET));
+  }));
+
+test("a scheme of one's own is read from its description", (t) =>
+  withPlayground(t, async (page) => {
+    await ask(page, saved(daval()), SECRET, "Your own…");
+    await shows(verdict(page), "description is not JSON");
+    const description = JSON.parse(readFileSync(inRoot("core/schemes/daval.json")));
+    await page.getByLabel("Description").fill(JSON.stringify({ ...description, name: "mine" }));
+    await shows(verdict(page), "The mine scheme accepts");
+  }));
+
+test("a file keeps the line ends that pasting loses", (t) =>
+  withPlayground(t, async (page) => {
+    const request = saved(daval({ body: '{\r\n"id": "crlf"\r\n}' }));
+    const open = (buffer) =>
+      page.locator("#file").setInputFiles({ name: "saved.txt", mimeType: "text/plain", buffer });
+    await ask(page, request);
+    await shows(verdict(page), "body_resaved");
+    await open(Buffer.from(request));
+    await shows(verdict(page), "Verified");
+    await shows(page, "the exact bytes of saved.txt");
+    await page.getByLabel("Request").fill(saved(daval({ id: "typed-later" })));
+    await shows(verdict(page), "typed-later");
+    await open(Buffer.alloc(32 * 2 ** 20 + 1));
+    await shows(verdict(page), "The file is over 32 MiB");
+  }));
+
+test("the keyboard alone reaches a verdict, on a phone's width", (t) => {
+  const use = async (page) => {
+    await tabTo(page, button(page, "Replayed"));
+    await page.keyboard.press("Enter");
+    await shows(verdict(page), "clock_skew");
+    await tabTo(page, page.getByText("Time and URL"));
+    await page.keyboard.press("Enter");
+    await tabTo(page, page.getByLabel("Tolerance"));
+    await page.keyboard.type("7200\n");
+    await shows(verdict(page), "Verified");
+    await assertFitsWidth(page);
+  };
+  return withPlayground(t, use, { viewport: { width: 360, height: 740 } });
+});
+
+test("the policy refuses requests, even to the page's own server", (t) =>
+  withPlayground(t, async (page, seen) => {
+    await assert.rejects(page.evaluate(() => fetch("/leak")));
+    await page.evaluate(() => {
+      new Image().src = "/leak";
+    });
+    await until(() => seen.violations.length === 2);
+    assert.deepEqual(seen.violations.splice(0), ["connect-src", "img-src"]);
+  }));
+
+test("the page works opened as a file", () =>
+  visit(browser, pathToFileURL(PAGE).href, async (page) => {
+    await button(page, "Genuine").click();
+    await shows(verdict(page), "Verified");
+  }));
