@@ -33,7 +33,7 @@ pub enum CaptureError {
     /// A line before the first blank one is not a header.
     #[error(
         "line {line} of the capture is not a `Name: value` header; a capture is UTF-8 text with \
-         the headers, a blank line and the body"
+         LF or CRLF line ends: the headers, a blank line and the body"
     )]
     MalformedHeader {
         /// Counted from 1.
@@ -48,8 +48,7 @@ pub enum CaptureError {
     /// The body is not as long as the head says.
     #[error(
         "the capture's body has {found} bytes but its Content-Length is {declared}, so it was \
-         cut, reformatted or given other line ends when it was saved; save the raw bytes, or \
-         remove that header to use the body as it is"
+         cut, edited or reformatted after it arrived; save the raw bytes"
     )]
     WrongLength {
         /// The `Content-Length`.
@@ -191,7 +190,8 @@ fn request_line(line: &[u8]) -> Option<(&str, &str)> {
     let mut words = str::from_utf8(line).ok()?.split_ascii_whitespace();
     let (method, target) = (words.next()?, words.next()?);
     let plausible = method.bytes().all(|byte| byte.is_ascii_alphabetic())
-        && (target.starts_with('/') || target.contains("://"));
+        && (target.starts_with('/') || target.contains("://"))
+        && words.count() <= 1;
     plausible.then_some((method, target))
 }
 
@@ -282,6 +282,10 @@ mod tests {
     #[test]
     fn text_that_is_no_request_is_refused_with_its_line() {
         assert_eq!(body(" \n\n"), Err(CaptureError::Empty));
+        assert_eq!(
+            body("POST / HTTP/1.1\rA: b\r\r{}"),
+            Err(CaptureError::MalformedHeader { line: 1 })
+        );
         assert_eq!(
             body("{\"id\": 1}"),
             Err(CaptureError::MalformedHeader { line: 1 })

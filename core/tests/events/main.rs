@@ -1,5 +1,5 @@
 //! The typed events and the samples that share their definition.
-#![cfg(all(feature = "events", feature = "samples", feature = "all-schemes"))]
+#![cfg(test)]
 
 mod samples;
 mod typed;

@@ -73,7 +73,7 @@ fn lines(bytes: &[u8]) -> Result<Vec<Secret>> {
         let is_comment = line == "#" || line.starts_with("# ");
         let is_setting = line
             .split_once('=')
-            .is_some_and(|(name, _)| name.contains("SECRET"));
+            .is_some_and(|(name, value)| name.contains("SECRET") && value.contains(|c| c != '='));
         ensure!(
             !is_comment && !is_setting,
             "it has a comment or a NAME=value line; write only the secrets, one a line"

@@ -2,11 +2,11 @@
 
 use std::io;
 use std::net::SocketAddr;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
 use hookseal::receiving::{self, Disposition, Request};
@@ -55,6 +55,7 @@ struct Listener {
     count: Option<u64>,
     seen: AtomicU64,
     rejected: AtomicU64,
+    write_error: OnceLock<io::Error>,
     stop: CancellationToken,
 }
 
@@ -76,6 +77,9 @@ pub(super) async fn run(args: Args, output: Output) -> Result<Verdict> {
     listener.stop.cancelled().await;
     if let Ok(served) = tokio::time::timeout(GRACE, server).await {
         served??;
+    }
+    if let Some(error) = listener.write_error.get() {
+        bail!("cannot print: {error}");
     }
     Ok((args.count.is_none() || listener.rejected.load(Ordering::Relaxed) == 0).into())
 }
@@ -155,6 +159,7 @@ impl Listener {
             count: args.count,
             seen: AtomicU64::new(0),
             rejected: AtomicU64::new(0),
+            write_error: OnceLock::new(),
             stop: CancellationToken::new(),
         })
     }
@@ -196,6 +201,7 @@ impl Listener {
     }
 
     fn conclude(&self, response: io::Result<receiving::Response>, output: Output) -> Response {
+        let response = response.map_err(|error| self.write_error.set(error));
         // An event that nobody saw is not acknowledged.
         let Some(response) = response.ok().filter(|_| !output.is_closed()) else {
             self.stop.cancel();

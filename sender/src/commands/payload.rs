@@ -67,5 +67,5 @@ fn json(argument: &str) -> Result<Value> {
         Some(path) => input::read(Path::new(path))?,
         None => argument.into(),
     };
-    Ok(serde_json::from_str(input::text(&bytes)?)?)
+    serde_json::from_str(input::text(&bytes)?).context("it is not JSON")
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use hookseal::capture::Capture;
+use hookseal::capture::{Capture, CaptureError};
 use hookseal::{Event, Explanation};
 use serde_json::{Value, json};
 
@@ -42,7 +42,7 @@ pub(super) fn run(args: &Args, output: Output) -> Result<Verdict> {
     if let Some(seconds) = args.tolerance {
         verifier = verifier.with_tolerance(Duration::from_secs(seconds));
     }
-    let request = read_request(args)?;
+    let (request, wrong_length) = read_request(args)?;
     let url = args.url.clone().or_else(|| request.url());
     let (Capture { headers, body, .. }, url) = (&request, url.as_deref());
     let now = args.now.unwrap_or_else(unix_seconds);
@@ -64,17 +64,22 @@ pub(super) fn run(args: &Args, output: Output) -> Result<Verdict> {
             Ok(Verdict::Passed)
         }
         Err(error) => {
-            let why = verifier
+            let mut why = verifier
                 .explain(body, headers, now, url)
                 .unwrap_or_else(|| error.into());
+            if let Some(error) = wrong_length {
+                why.message = format!("{} Note that {error}.", why.message);
+            }
             print_rejection(&why, json!({"verified": false}), output)?;
             Ok(Verdict::Failed)
         }
     }
 }
 
-fn read_request(args: &Args) -> Result<Capture> {
+/// The request, and what is odd about its length. That alone is no verdict: the signature decides.
+fn read_request(args: &Args) -> Result<(Capture, Option<CaptureError>)> {
     let stdin = Path::new(input::STDIN);
+    let mut wrong_length = None;
     let mut request = if args.capture.is_none() && !args.header.is_empty() {
         let body = input::read(args.body.as_deref().unwrap_or(stdin))?;
         Capture {
@@ -85,16 +90,25 @@ fn read_request(args: &Args) -> Result<Capture> {
         }
     } else {
         let path = args.capture.as_deref().unwrap_or(stdin);
+        ensure!(
+            args.body.as_deref() != Some(path),
+            "the headers and the body need a file each"
+        );
         let saved = input::read(path)?;
-        match &args.body {
-            None => Capture::parse(&saved)?,
-            Some(body) => {
-                ensure!(body != path, "the headers and the body need a file each");
+        let (head, rest) = Capture::parse_head(&saved)?;
+        match (&args.body, Capture::parse(&saved)) {
+            (Some(body), _) => Capture {
+                body: input::read(body)?,
+                ..head
+            },
+            (None, Err(error @ CaptureError::WrongLength { .. })) => {
+                wrong_length = Some(error);
                 Capture {
-                    body: input::read(body)?,
-                    ..Capture::parse_head(&saved)?.0
+                    body: rest.to_vec(),
+                    ..head
                 }
             }
+            (None, parsed) => parsed?,
         }
     };
     for (name, value) in input::headers(&args.header)? {
@@ -104,7 +118,7 @@ fn read_request(args: &Args) -> Result<Capture> {
         let value = String::from_utf8_lossy(value.as_bytes());
         request.headers.push((name.to_string(), value.into_owned()));
     }
-    Ok(request)
+    Ok((request, wrong_length))
 }
 
 /// An event on one line.

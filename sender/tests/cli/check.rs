@@ -20,7 +20,10 @@ const FLAWS: &[(Flaw, &str)] = &[
     (Flaw::SmallBodyLimit, "accepts_large_body"),
     (Flaw::FirstSignatureOnly, "accepts_rotation"),
     (Flaw::LastSignatureOnly, "accepts_rotation"),
-    (Flaw::ConflictOnFinishedDuplicate, "accepts_duplicate"),
+    (
+        Flaw::ConflictOnFinishedDuplicate,
+        "accepts_duplicate once_sequential",
+    ),
     (
         Flaw::BadRequestWhileRunning,
         "accepts_concurrent_duplicates",
@@ -57,6 +60,10 @@ const FLAWS: &[(Flaw, &str)] = &[
         Flaw::ForgetsFinishedIds,
         "once_sequential once_concurrent? once_newer_body once_changed_id_header",
     ),
+    (
+        Flaw::DropsOnlyQueuedDuplicates,
+        "once_sequential once_concurrent? once_newer_body? once_changed_id_header?",
+    ),
     (Flaw::ChecksThenRecords, "once_concurrent"),
     (
         Flaw::HandlesDuplicatesLater,
@@ -77,7 +84,7 @@ fn line(origin: &str, flags: &str) -> String {
 fn grade(origin: &str, scheme: &str) -> Ran {
     Shell::new().run(&line(
         origin,
-        &format!("--json --scheme {scheme} --effects-wait 5"),
+        &format!("--json --scheme {scheme} --effects-wait 5 --deadline 8"),
     ))
 }
 

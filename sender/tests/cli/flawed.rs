@@ -41,6 +41,7 @@ pub(crate) enum Flaw {
     NoFutureLimit,
     NeverHandles,
     ForgetsFinishedIds,
+    DropsOnlyQueuedDuplicates,
     ChecksThenRecords,
     HandlesDuplicatesLater,
     KeysOnBody,
@@ -199,18 +200,23 @@ impl Receiver {
                 return StatusCode::CONFLICT;
             }
             (None, _)
-            | (Some(Seen::Finished), Flaw::ForgetsFinishedIds)
+            | (Some(Seen::Finished), Flaw::ForgetsFinishedIds | Flaw::DropsOnlyQueuedDuplicates)
             | (Some(Seen::Running), Flaw::ChecksThenRecords)
             | (Some(_), Flaw::HandlesDuplicatesLater) => {}
             (Some(Seen::Running), Flaw::BadRequestWhileRunning) => return StatusCode::BAD_REQUEST,
+            (Some(Seen::Running), Flaw::DropsOnlyQueuedDuplicates) => return StatusCode::OK,
             (Some(Seen::Running), _) => return StatusCode::SERVICE_UNAVAILABLE,
             (Some(Seen::Finished), _) => return StatusCode::OK,
         }
         let this = self.clone();
+        let is_later = matches!(
+            self.flaw,
+            Flaw::HandlesLater | Flaw::HandlesDuplicatesLater | Flaw::DropsOnlyQueuedDuplicates
+        );
         let handling = tokio::spawn(async move {
             // Slow enough, where it matters, that copies sent together overlap on a busy machine.
             let milliseconds = match this.flaw {
-                Flaw::HandlesLater | Flaw::HandlesDuplicatesLater => 1500,
+                _ if is_later => 1500,
                 Flaw::ChecksThenRecords | Flaw::BadRequestWhileRunning => 300,
                 _ => 0,
             };
@@ -220,7 +226,7 @@ impl Receiver {
             }
             this.mark(&key, Seen::Finished);
         });
-        if !matches!(self.flaw, Flaw::HandlesLater | Flaw::HandlesDuplicatesLater) {
+        if !is_later {
             handling.await.unwrap();
         }
         StatusCode::OK

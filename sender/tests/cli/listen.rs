@@ -1,3 +1,6 @@
+use std::io::Write;
+use std::net::TcpStream;
+
 use axum::{Router, routing::post};
 use hookseal::Scheme;
 use serde_json::{Value, json};
@@ -77,6 +80,24 @@ fn listen_answers_a_handshake() {
     ));
     assert_eq!(sent.json()["body"], "abc");
     assert_eq!(listening.record()["outcome"], "handshake");
+}
+
+#[test]
+fn listen_answers_metas_challenge_for_the_right_token_only() {
+    let shell = Shell::new();
+    let mut listen = shell.command("listen --scheme meta");
+    listen.env("HOOKSEAL_VERIFY_TOKEN", "mine");
+    let listening = Listening::start(&mut listen);
+    for (token, status) in [("mine", "200"), ("other", "403")] {
+        let mut socket = TcpStream::connect(&listening.url["http://".len()..]).unwrap();
+        let query = format!("hub.mode=subscribe&hub.verify_token={token}&hub.challenge=42");
+        write!(socket, "GET /?{query} HTTP/1.0\r\n\r\n").unwrap();
+        let response = std::io::read_to_string(socket).unwrap();
+        assert_eq!(
+            (&response[9..12], response.ends_with("42")),
+            (status, token == "mine")
+        );
+    }
 }
 
 #[test]

@@ -134,9 +134,24 @@ fn a_failure_is_explained_without_the_secret_or_the_right_signature() {
 }
 
 #[test]
+fn a_body_of_the_wrong_length_is_judged_by_its_signature() {
+    let shell = Shell::new();
+    assert_eq!(
+        verify(&shell, "", &capture().replace(": 25", ": 99")).code,
+        0
+    );
+    let ran = verify(&shell, "", &(capture().replace("\",", "\", ") + "\n"));
+    assert_eq!(
+        (ran.code, &ran.json()["cause"]),
+        (1, &json!("body_reserialised"))
+    );
+    assert!(ran.stdout.contains("27 bytes but its Content-Length is 25"));
+}
+
+#[test]
 fn a_capture_that_cannot_be_read_is_no_verdict() {
-    let ran = verify(&Shell::new(), "", &capture().replace("e1", "e"));
-    ran.assert_usage_error("24 bytes but its Content-Length is 25");
+    let ran = verify(&Shell::new(), "", &capture().replace("\r\n", "\r"));
+    ran.assert_usage_error("LF or CRLF");
     assert_eq!(ran.json()["error"]["code"], "invalid_capture");
 }
 

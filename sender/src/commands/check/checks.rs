@@ -125,7 +125,8 @@ pub(super) const HANDLES_EVENT: Check = Check {
 pub(super) const ONCE_SEQUENTIAL: Check = Check {
     name: "once_sequential",
     title: "handles sequential duplicates once",
-    fix: "Record each event's id, and skip the ids that you have. A retry has a new signature.",
+    fix: "Record each event's id, keep it after the event is handled, and answer 2xx to an id that \
+          you have without handling it. A retry has a new signature.",
 };
 
 pub(super) const ONCE_CONCURRENT: Check = Check {

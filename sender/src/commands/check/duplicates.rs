@@ -1,8 +1,5 @@
 //! The same event, delivered more than once.
 
-use std::cell::Cell;
-use std::time::{Duration, Instant};
-
 use anyhow::Result;
 use futures_util::future::join_all;
 use hookseal::samples::SampleRequest;
@@ -16,19 +13,16 @@ use super::checks::{
 use super::effects::Effects;
 use super::report::{Finding, Report};
 use super::requests::Draft;
-use super::session::Session;
+use super::session::{Session, is_retryable};
 use crate::commands::{new_event_id, unix_seconds};
 
 /// A race is not lost every time, so it is run several times.
 const RACES: usize = 3;
 const COPIES: usize = 8;
-const RETRY_INTERVAL: Duration = Duration::from_millis(200);
 
 struct Duplicates<'a> {
     session: &'a Session,
     effects: &'a mut Effects,
-    /// Spent once: a receiver that defers one duplicate for ever will defer them all.
-    patience: Cell<Duration>,
 }
 
 pub(super) async fn check(
@@ -36,11 +30,7 @@ pub(super) async fn check(
     effects: &mut Effects,
     report: &mut Report,
 ) -> Result<()> {
-    let mut duplicates = Duplicates {
-        session,
-        effects,
-        patience: session.patience.into(),
-    };
+    let mut duplicates = Duplicates { session, effects };
     let answers = [
         Some(duplicates.sequential().await?),
         duplicates.newer_body().await?,
@@ -73,15 +63,18 @@ impl Duplicates<'_> {
                 .await?,
         ];
         findings.push(
-            self.repeat("an exact copy of an accepted request", &first)
+            self.session
+                .repeat("an exact copy of an accepted request", &first)
                 .await,
         );
         if requests.is_duplicate(&first, &retry)? {
             findings.push(
-                self.repeat("an accepted event, signed afresh", &retry)
+                self.session
+                    .repeat("an accepted event, signed afresh", &retry)
                     .await,
             );
         }
+        self.effects.replay_once_handled(draft, first);
         Ok(Finding::worst(findings))
     }
 
@@ -101,7 +94,7 @@ impl Duplicates<'_> {
         let accepted = self.first(&ONCE_NEWER_BODY, sent, &draft, &first).await?;
         Ok(Some(Finding::worst([
             accepted,
-            self.repeat(sent, &newer).await,
+            self.session.repeat(sent, &newer).await,
         ])))
     }
 
@@ -203,25 +196,4 @@ impl Duplicates<'_> {
         );
         Ok(finding)
     }
-
-    /// Delivers a duplicate until it is accepted, since the first copy may still be running.
-    async fn repeat(&self, sent: &str, request: &SampleRequest) -> Finding {
-        let give_up = Instant::now() + self.patience.get();
-        loop {
-            let answer = self.session.send(sent, request).await;
-            if answer.is(is_retryable) {
-                if Instant::now() < give_up {
-                    tokio::time::sleep(RETRY_INTERVAL).await;
-                    continue;
-                }
-                self.patience.set(Duration::ZERO);
-            }
-            return answer.judge(sent, StatusCode::is_success);
-        }
-    }
-}
-
-/// Whether a status means "not yet", and not "never".
-fn is_retryable(status: &StatusCode) -> bool {
-    status.is_server_error() || matches!(status.as_u16(), 408 | 409 | 423 | 425 | 429)
 }

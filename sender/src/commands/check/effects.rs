@@ -3,12 +3,14 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use hookseal::samples::SampleRequest;
 
 use super::checks::{
     Check, HANDLES_AFTER_FORGERY, HANDLES_EVENT, NO_EFFECT_WHEN_REJECTED, ONCE_CHANGED_ID_HEADER,
     ONCE_CONCURRENT, ONCE_NEWER_BODY, ONCE_SEQUENTIAL,
 };
 use super::report::{Finding, Report};
+use super::requests::Draft;
 use super::session::Session;
 use crate::commands::destination::{parse_url, summary};
 use crate::commands::new_event_id;
@@ -24,7 +26,7 @@ const CHECKS: [Check; 7] = [
 ];
 
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
-/// The least time that a second handling is given to show itself.
+/// How much longer than a first handling a second one is given to show itself.
 const QUIET_PERIOD: Duration = Duration::from_secs(1);
 const COUNT_DEADLINE: Duration = Duration::from_secs(10);
 
@@ -33,6 +35,7 @@ pub(super) struct Effects {
     expected: Vec<Expectation>,
     /// Findings that need no count, by check name.
     settled: Vec<(&'static str, Finding)>,
+    replay: Option<(Draft, SampleRequest)>,
 }
 
 struct Expectation {
@@ -60,6 +63,7 @@ impl Effects {
             url,
             expected: Vec::new(),
             settled: Vec::new(),
+            replay: None,
         })
     }
 
@@ -96,6 +100,11 @@ impl Effects {
         self.expect(check, sent, id, 0);
     }
 
+    /// Some receivers drop a duplicate only while the first copy is queued or running.
+    pub(super) fn replay_once_handled(&mut self, draft: Draft, first: SampleRequest) {
+        self.replay = Some((draft, first));
+    }
+
     pub(super) fn inapplicable(&mut self, check: &Check, reason: &str) {
         self.settled
             .push((check.name, Finding::not_applicable(reason)));
@@ -122,7 +131,8 @@ impl Effects {
 
     async fn counted(&self, url: &str, session: &Session) -> Result<Vec<(&'static str, Finding)>> {
         let lag = self.wait_until_handled(url, session).await?;
-        tokio::time::sleep(QUIET_PERIOD + lag / 2).await;
+        let replayed = self.replay(session).await?;
+        tokio::time::sleep(QUIET_PERIOD + lag).await;
         let mut counts = Vec::new();
         for expected in &self.expected {
             counts.push((expected, count(url, &expected.id, session).await?));
@@ -147,7 +157,22 @@ impl Effects {
             };
             (expected.check, finding)
         };
-        Ok(counts.into_iter().map(judge).collect())
+        let replayed = replayed.map(|finding| (ONCE_SEQUENTIAL.name, finding));
+        Ok(counts.into_iter().map(judge).chain(replayed).collect())
+    }
+
+    async fn replay(&self, session: &Session) -> Result<Option<Finding>> {
+        let Some((draft, first)) = &self.replay else {
+            return Ok(None);
+        };
+        let afresh = &session.requests.sign(draft)?;
+        let is_duplicate = session.requests.is_duplicate(first, afresh)?;
+        let request = if is_duplicate { afresh } else { first };
+        Ok(Some(
+            session
+                .repeat("an event again, after it was handled", request)
+                .await,
+        ))
     }
 
     /// Waits while events are still being handled, and says how long the last one took to show.

@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::fmt;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use hookseal::samples::SampleRequest;
@@ -16,12 +16,15 @@ use crate::commands::destination::{Destination, summary};
 
 /// Each one costs a whole deadline, so a receiver that hangs is not sent every request.
 const MAX_TIMEOUTS: u32 = 3;
+const RETRY_INTERVAL: Duration = Duration::from_millis(200);
 
 pub(super) struct Session {
     pub(super) destination: Destination,
     pub(super) requests: Requests,
     /// How long the receiver may take to finish an event that it has acknowledged.
     pub(super) patience: Duration,
+    /// Once one duplicate has been deferred for that long, no other is waited for.
+    defers_for_ever: Cell<bool>,
     /// Why nothing more is sent.
     halted: Cell<Option<&'static str>>,
     timeouts: Cell<u32>,
@@ -44,6 +47,7 @@ impl Session {
             destination,
             requests,
             patience,
+            defers_for_ever: Cell::default(),
             halted: Cell::default(),
             timeouts: Cell::default(),
             answered: Cell::default(),
@@ -85,6 +89,19 @@ impl Session {
         self.send(sent, request)
             .await
             .judge(sent, StatusCode::is_success)
+    }
+
+    /// Delivers a duplicate until it is accepted, since the first copy may still be running.
+    pub(super) async fn repeat(&self, sent: &str, request: &SampleRequest) -> Finding {
+        let started = Instant::now();
+        loop {
+            let answer = self.send(sent, request).await;
+            if !answer.is(is_retryable) || self.defers_for_ever.get() {
+                return answer.judge(sent, StatusCode::is_success);
+            }
+            tokio::time::sleep(RETRY_INTERVAL).await;
+            self.defers_for_ever.set(started.elapsed() >= self.patience);
+        }
     }
 
     pub(super) fn halt(&self, reason: &'static str) {
@@ -130,4 +147,9 @@ impl fmt::Display for Answer {
             Self::Unknown(reason) => f.write_str(reason),
         }
     }
+}
+
+/// Whether a status means "not yet", and not "never".
+pub(super) fn is_retryable(status: &StatusCode) -> bool {
+    status.is_server_error() || matches!(status.as_u16(), 408 | 409 | 423 | 425 | 429)
 }
