@@ -16,6 +16,7 @@ import django.urls
 import fastapi
 import flask
 import hookseal
+import hookseal._slow_clients
 import pytest
 import starlette.applications
 import starlette.middleware.base
@@ -123,12 +124,18 @@ def on_fastapi_router(endpoint):
     return on_starlette(app)
 
 
+def on_django_asgi(endpoint):
+    def application():
+        return hookseal.django.limit_asgi(django.core.asgi.get_asgi_application(), "/h", endpoint)
+
+    return on_django(hookseal.django.async_view(endpoint), asgi_server, application)
+
+
 WSGI = (wsgi_server, django.core.wsgi.get_wsgi_application)
-ASGI = (asgi_server, django.core.asgi.get_asgi_application)
 FRAMEWORKS = {
     "Flask": on_flask,
     "Django": lambda endpoint: on_django(hookseal.django.view(endpoint), *WSGI),
-    "Django async": lambda endpoint: on_django(hookseal.django.async_view(endpoint), *ASGI),
+    "Django async": on_django_asgi,
     "Django async, WSGI": lambda endpoint: on_django(hookseal.django.async_view(endpoint), *WSGI),
     "Starlette": on_plain_starlette,
     "FastAPI": on_fastapi_router,
@@ -174,20 +181,17 @@ def test_receiver_gets_the_raw_body(serve, sqlite, caplog):
         assert "before any JSON or form parser" in caplog.text
 
 
-def test_body_is_capped_while_it_is_read(serve, request):
+def test_body_is_capped_while_it_is_read(serve):
     receiver = hookseal.Receiver("daval", SECRET, store="memory:", max_body_bytes=100)
-    # Django's ASGI handler spools the whole body before it calls a view.
-    reads_all = request.node.callspec.id == "Django async"
     with serve(receiver) as url:
         for body in (bytes(100), iter([bytes(100)])):
             assert send(url, body, daval_headers(bytes(100))).status == 200
         for body in (bytes(101), iter([bytes(101)])):
             assert send(url, body, daval_headers(bytes(101))).status == 413
-        if not reads_all:
-            # Neither of these bodies ever ends.
-            assert status_of(url, {"Content-Length": "1000000000"}, b"") == 413
-            chunk = b"186a0\r\n" + bytes(100_000) + b"\r\n"
-            assert status_of(url, {"Transfer-Encoding": "chunked"}, chunk) == 413
+        # Neither of these bodies ever ends.
+        assert status_of(url, {"Content-Length": "1000000000"}, b"") == 413
+        chunk = b"186a0\r\n" + bytes(100_000) + b"\r\n"
+        assert status_of(url, {"Transfer-Encoding": "chunked"}, chunk) == 413
 
 
 def status_of(url, headers, start_of_body):
@@ -254,7 +258,8 @@ def test_backlog_runs_inside_fastapis_lifespan_without_a_request():
     assert log == ["opened", "evt_1", "closed, workers running: False"]
 
 
-def test_dripping_body_is_given_up(monkeypatch):
-    monkeypatch.setattr(hookseal.starlette, "_READ_SECONDS", 0.05)
-    with on_plain_starlette(hookseal.Receiver("daval", SECRET, store="memory:")) as url:
+def test_unfinished_body_is_given_up(serve, monkeypatch):
+    monkeypatch.setattr(hookseal._slow_clients, "READ_SECONDS", 0.1)
+    with serve(hookseal.Receiver("daval", SECRET, store="memory:")) as url:
         assert status_of(url, {"Content-Length": "10"}, b"{") == 408
+        assert status_of(url, {"Transfer-Encoding": "chunked"}, b"a\r\n{") == 408

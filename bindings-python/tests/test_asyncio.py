@@ -137,3 +137,15 @@ def test_closed_loops_leave_no_descriptors(sqlite):
 
     # The last mailbox may still be with the store's thread.
     assert descriptors_after(1) + 2 >= descriptors_after(30)
+
+
+def test_blocking_call_inside_an_async_handler_fails_instead_of_hanging(caplog):
+    outer, inner = (Receiver("daval", SECRET, store="memory:") for _ in range(2))
+    inner.on("*")(lambda _: asyncio.get_running_loop().create_future())
+
+    @outer.on("*")
+    async def forward(_):
+        return [inner.handle(*daval()).status]
+
+    assert outer.handle(*daval()).body == b"[500]"
+    assert "use handle_async" in caplog.text

@@ -17,6 +17,8 @@ from servers import wait_until
 
 SERVERS = {
     "gunicorn": "gunicorn --preload -w 4 --bind fd://{fd} flask_app:app",
+    "gevent": "gunicorn -k gevent -w 2 --bind fd://{fd} flask_app:app",
+    "gevent, preloaded": "gunicorn -k gevent --preload -w 1 --bind fd://{fd} flask_app:app",
     "uvicorn": "uvicorn --workers 2 --no-access-log --fd {fd} fastapi_app:app",
 }
 

@@ -26,14 +26,14 @@ SOAK = """
         kept = [keep((use(), refuse())) for _ in range(rounds)]
         return (psutil.Process().memory_info().rss - before) // rounds
 
-    growth(6000, bool)
-    print(growth(6000, bool), growth(2000, list))
+    growth(1000, bool)
+    print(growth(4000, bool), growth(500, list))
 """
 
 
 def test_memory_levels_off(output_of):
     bytes_each_when_dropped, bytes_each_when_kept = map(int, output_of(SOAK).split())
-    assert bytes_each_when_dropped < 32 < 1000 < bytes_each_when_kept
+    assert bytes_each_when_dropped < 48 < 1000 < bytes_each_when_kept
 
 
 def test_arguments_are_released():

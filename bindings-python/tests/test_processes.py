@@ -88,7 +88,7 @@ def test_children_forked_from_a_busy_inbox_handle_their_events(output_of):
         children = []
         for n in range(6):
             if not (pid := os.fork()):
-                assert asyncio.run(inbox.handle_async(*daval(n, "child"))).status == 200
+                assert inbox.handle(*daval(n, "child")).status == 200
                 wait_until(lambda: not inbox.list(), "the backlog")
                 sys.exit()
             children.append(pid)

@@ -2,16 +2,18 @@
 
 import base64
 import json
+import os
+from pathlib import Path
 
 import hookseal
 import pytest
 from deliveries import ROOT
 
-CASES = [
-    case
-    for path in sorted((ROOT / "tests/vectors").glob("*.json"))
-    for case in json.loads(path.read_text(encoding="utf-8"))
+FILES = [
+    *sorted((ROOT / "tests/vectors").glob("*.json")),
+    *map(Path, filter(None, os.environ.get("HOOKSEAL_EXTRA_CASES", "").split(os.pathsep))),
 ]
+CASES = [case for path in FILES for case in json.loads(path.read_text(encoding="utf-8"))]
 
 
 def as_text(body, pairs):

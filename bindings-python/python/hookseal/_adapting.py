@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from ._endpoint import Endpoint
 from ._native import Reply
+from ._slow_clients import Deadline
 
 if TYPE_CHECKING:
     from ._native import _Headers
@@ -21,6 +22,7 @@ class NoBody(Enum):
     """Why an adapter has no body to verify."""
 
     TOO_LARGE = "over the limit"
+    TOO_SLOW = "past the deadline"
     # Like anything that is not bytes, this is `body_not_raw` to the core.
     CONSUMED = "read by a parser first"
 
@@ -41,17 +43,22 @@ def read_body(
     if declared > limit:
         return NoBody.TOO_LARGE
     chunks, size = [], 0
-    while chunk := read(declared - size if size < declared else _CHUNK_BYTES):
-        chunks.append(chunk)
-        size += len(chunk)
-        if size > limit:
-            return NoBody.TOO_LARGE
+    with Deadline(environ) as deadline:
+        while chunk := read(declared - size if size < declared else _CHUNK_BYTES):
+            chunks.append(chunk)
+            size += len(chunk)
+            if size > limit:
+                return NoBody.TOO_LARGE
+    if deadline.has_passed:
+        return NoBody.TOO_SLOW
     return NoBody.CONSUMED if declared > 0 and not chunks else b"".join(chunks)
 
 
 def answer(
     endpoint: Endpoint, body: object, headers: _Headers, method: str, url: Callable[[], str]
 ) -> Reply:
+    if body is NoBody.TOO_SLOW:
+        return Reply(status=408)
     if body is NoBody.TOO_LARGE:
         reply = endpoint._core.too_large()
         endpoint._reporter.announce(reply._reports, {}, None)
@@ -62,6 +69,8 @@ def answer(
 async def answer_async(
     endpoint: Endpoint, body: object, headers: _Headers, method: str, url: Callable[[], str]
 ) -> Reply:
+    if body is NoBody.TOO_SLOW:
+        return Reply(status=408)
     if body is NoBody.TOO_LARGE:
         reply = endpoint._core.too_large()
         await endpoint._reporter.announce_async(reply._reports, {})

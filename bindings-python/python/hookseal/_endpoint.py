@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 # Importing this makes the stores safe to fork.
-from . import _native, _threads  # noqa: F401
+from . import _native, _processes  # noqa: F401
 from ._claim import Claim
 from ._errors import ConfigError, VerificationError
 from ._handlers import Handler

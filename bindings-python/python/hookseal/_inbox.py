@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import atexit
 import builtins
-import os
 import signal
 import threading
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from datetime import timedelta
 from typing import TYPE_CHECKING, Literal, Self
 
+from . import _processes
 from ._endpoint import Endpoint
 from ._native import InboxCore, Reply, Verifier
 from ._workers import Workers, is_worker, running_loop
@@ -24,6 +26,8 @@ State = Literal["pending", "running", "dead", "unhandled"]
 
 # Inside the 30 seconds that gunicorn and Kubernetes allow before they kill a process.
 _STOP_SECONDS = 25.0
+# How long a stop waits for the hooks of the last attempts.
+_HOOK_SECONDS = 2.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,12 +110,17 @@ class Inbox(Endpoint):
     def start(self) -> None:
         """Run the workers in the background until `stop` or exit. Register handlers first.
 
-        `async def` handlers run on the caller's event loop, if it has one. A child that is forked
-        later starts workers of its own with its first request.
+        `async def` handlers run on the caller's event loop, if it has one. Under
+        `gunicorn --preload` the workers run in each server process, and not in the master. Any
+        other forked child starts workers of its own with its first request.
         """
-        self._start(running_loop())
+        if _processes.is_gunicorn_master():
+            self._wish = "started"
+            _processes.start_in_children(self._work_in_child)
+        else:
+            self._start(running_loop())
 
-    def stop(self, timeout: float = _STOP_SECONDS) -> bool:
+    def stop(self, timeout: _Seconds = _STOP_SECONDS) -> bool:
         """Take no more events, and wait up to `timeout` seconds for the running handlers.
 
         False if some are unfinished. Should the process then end, their events run again later.
@@ -120,17 +129,17 @@ class Inbox(Endpoint):
             self._wish = "stopped"
             self._core.stop()
             workers = _running.pop(self, None)
-        if workers is None:
-            return self._core.drain(0)
         # Waiting is useless for a handler, and on the loop that `async def` handlers need.
         blocks_handlers = is_worker.get() or (
-            workers.loop is not None
+            workers is not None
+            and workers.loop is not None
             and workers.loop is running_loop()
             and any(handler.is_async for handler in self._handlers.values())
         )
-        return workers.join(0 if blocks_handlers else timeout)
+        seconds = timeout.total_seconds() if isinstance(timeout, timedelta) else timeout
+        return self._finish(workers, 0 if blocks_handlers else seconds)
 
-    async def stop_async(self, timeout: float = _STOP_SECONDS) -> bool:
+    async def stop_async(self, timeout: _Seconds = _STOP_SECONDS) -> bool:
         """Like `stop`, without blocking the event loop."""
         from . import _loops
 
@@ -145,8 +154,7 @@ class Inbox(Endpoint):
             workers = _running.get(self)
             while self._core.is_started():
                 time.sleep(0.1)
-            if workers is not None:
-                workers.join(_STOP_SECONDS)
+            self._finish(workers, _STOP_SECONDS)
         except KeyboardInterrupt:
             self.stop()
         finally:
@@ -217,10 +225,29 @@ class Inbox(Endpoint):
         elif loop is not None and (workers := _running.get(self)) and workers.loop is None:
             workers.loop = loop
 
+    def _finish(self, workers: Workers | None, timeout: float) -> bool:
+        """Wait for the running handlers, and say whether all their outcomes are stored."""
+        deadline = time.monotonic() + timeout
+        if workers is not None:
+            _wait_until(lambda: not workers.is_dispatching, deadline)
+        finished = _wait_until(self._core.is_quiet, deadline)
+        if workers is not None:
+            deadline = min(deadline, time.monotonic() + _HOOK_SECONDS)
+            _wait_until(lambda: not workers.is_announcing(), deadline)
+        self._reporter.announce(self._core.reports(), {}, None)
+        return finished
+
     def _resume(self, loop: AbstractEventLoop | None) -> None:
         with _lock:
             if self._wish != "stopped":
                 self._start(loop)
+
+    def _work_in_child(self) -> None:
+        self._resume(None)
+        # Under gevent the workers are greenlets, which need the thread that started them.
+        workers = _running.get(self)
+        while workers and (workers.is_dispatching or not self._core.is_quiet()):
+            time.sleep(1)
 
     def _start(self, loop: AbstractEventLoop | None) -> None:
         with _lock:
@@ -234,6 +261,13 @@ class Inbox(Endpoint):
 _running: dict[Inbox, Workers] = {}
 # Reentrant, since a signal handler may stop an inbox.
 _lock = threading.RLock()
+
+
+def _wait_until(holds: Callable[[], bool], deadline: float) -> bool:
+    """Unlike a wait in the core, polling lets Ctrl-C through, and lets gevent run handlers."""
+    while not (held := holds()) and time.monotonic() < deadline:
+        time.sleep(0.002)
+    return held
 
 
 @atexit.register
@@ -251,5 +285,4 @@ def _forget_parents_workers() -> None:
     _running.clear()
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget_parents_workers)
+_processes.on_fork(_forget_parents_workers)

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextvars
-import os
 import sys
 import threading
 from collections.abc import Awaitable, Callable, Coroutine
@@ -10,10 +9,11 @@ from concurrent.futures import Future
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
-from . import _threads
+from . import _processes, _threads
 from ._native import Mailbox
 
 _T = TypeVar("_T")
+_BACKGROUND_THREAD = "hookseal-loop"
 
 _mailboxes: WeakKeyDictionary[asyncio.AbstractEventLoop, Mailbox] = WeakKeyDictionary()
 # A loop holds its tasks only weakly.
@@ -85,6 +85,10 @@ def spawn(
 
 def block_on(loop: asyncio.AbstractEventLoop | None, awaitable: Awaitable[_T]) -> _T:
     """Await from a plain thread, on `loop` or the background loop."""
+    if threading.current_thread().name == _BACKGROUND_THREAD:
+        if isinstance(awaitable, Coroutine):
+            awaitable.close()
+        raise RuntimeError("this would block the loop that it waits for; use handle_async")
     future: Future[_T] = Future()
 
     async def perform() -> None:
@@ -111,7 +115,7 @@ def _background_loop() -> asyncio.AbstractEventLoop:
     with _background_lock:
         if _background is None:
             loop = asyncio.new_event_loop()
-            threading.Thread(target=loop.run_forever, name="hookseal-loop", daemon=True).start()
+            threading.Thread(target=loop.run_forever, name=_BACKGROUND_THREAD, daemon=True).start()
             _background = loop
         return _background
 
@@ -121,5 +125,4 @@ def _forget_parents_loop() -> None:
     _background, _background_lock = None, threading.Lock()
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget_parents_loop)
+_processes.on_fork(_forget_parents_loop)

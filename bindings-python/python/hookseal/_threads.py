@@ -1,12 +1,15 @@
 """The threads on which handlers run."""
 
-import os
+import queue
+import sys
 import threading
 from collections.abc import Callable
-from queue import Empty, SimpleQueue
+from functools import cache
+from typing import TypeVar
 
-from . import _native
+from . import _processes
 
+_T = TypeVar("_T")
 _IDLE_SECONDS = 30
 
 
@@ -18,7 +21,7 @@ class _Pool:
     """
 
     def __init__(self) -> None:
-        self._tasks: SimpleQueue[Callable[[], object]] = SimpleQueue()
+        self._tasks: queue.SimpleQueue[Callable[[], object]] = queue.SimpleQueue()
         self._lock = threading.Lock()
         self._idle = 0
 
@@ -45,28 +48,25 @@ class _Pool:
         while True:
             try:
                 return self._tasks.get(timeout=_IDLE_SECONDS)
-            except Empty:
+            except queue.Empty:
                 if self._reserve_idle_thread():
                     return None
 
 
-_pool = _Pool()
+# Made on first use, by which time gevent has patched whatever it will.
+_pool = cache(_Pool)
+_processes.on_fork(_pool.cache_clear)
 
 
 def submit(task: Callable[[], object]) -> None:
     """Run `task` on another thread."""
-    _pool.submit(task)
+    _pool().submit(task)
 
 
-def _forget_parents_threads() -> None:
-    global _pool
-    _native.after_fork()
-    _pool = _Pool()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_native.before_fork,
-        after_in_parent=_native.after_fork,
-        after_in_child=_forget_parents_threads,
-    )
+def blocking(call: Callable[[], _T]) -> _T:
+    """Make a native call that waits indefinitely, which under gevent needs a real thread."""
+    monkey = sys.modules.get("gevent.monkey")
+    if monkey is None or not monkey.is_module_patched("threading"):
+        return call()
+    result: _T = sys.modules["gevent"].get_hub().threadpool.apply(call)
+    return result

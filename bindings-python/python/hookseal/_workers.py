@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import sys
 import threading
-import time
 from contextvars import ContextVar
 from functools import partial
 from typing import TYPE_CHECKING
@@ -19,9 +18,6 @@ if TYPE_CHECKING:
 
     from ._inbox import Inbox
 
-# How long a stop waits for the hooks of the last attempts.
-_HOOK_SECONDS = 2.0
-
 is_worker: ContextVar[bool] = ContextVar("hookseal_is_worker", default=False)
 """True inside a handler or a hook, which must not wait for itself to finish."""
 
@@ -33,25 +29,15 @@ class Workers:
         self.loop = loop
         self._inbox = inbox
         self._announcing: set[object] = set()
-        self._thread = threading.Thread(target=self._dispatch, name="hookseal-inbox", daemon=True)
-        self._thread.start()
+        self.is_dispatching = True
+        threading.Thread(target=self._dispatch, name="hookseal-inbox", daemon=True).start()
 
-    def join(self, timeout: float) -> bool:
-        """Wait for the running handlers, and say whether all their outcomes are stored."""
-        deadline = time.monotonic() + timeout
-        self._thread.join(min(timeout, threading.TIMEOUT_MAX))
-        # Short waits let Ctrl-C through.
-        pause = min(timeout, 0.1)
-        while not (drained := self._inbox._core.drain(pause)) and time.monotonic() < deadline:
-            pass
-        deadline = min(deadline, time.monotonic() + _HOOK_SECONDS)
-        while self._announcing and time.monotonic() < deadline:
-            time.sleep(0.005)
-        self._inbox._reporter.announce(self._inbox._core.reports(), {}, None)
-        return drained
+    def is_announcing(self) -> bool:
+        """Whether a report has yet to reach the log and the hooks."""
+        return bool(self._announcing)
 
     def _dispatch(self) -> None:
-        while (work := self._inbox._core.next()) is not None:
+        while (work := _threads.blocking(self._inbox._core.next)) is not None:
             jobs, reports = work
             try:
                 while jobs:
@@ -62,6 +48,7 @@ class Workers:
                 # Each job that is dropped here counts as interrupted, and is tried again.
                 logger.exception("could not start a handler's thread")
             del work, jobs, reports
+        self.is_dispatching = False
 
     def _start(self, job: Job) -> None:
         if self._inbox._handlers[job.handler].is_async:
@@ -88,7 +75,7 @@ class Workers:
             job.abandon()
 
     def _finish(self, job: Job, outcome: Outcome) -> None:
-        # `join` may wake as soon as the job is finished, and must then find a report to wait for.
+        # `stop` may wake as soon as the job is finished, and must then find a report to wait for.
         self._announcing.add(job)
         try:
             if report := job.finish(outcome):

@@ -11,13 +11,11 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Router
 
+from . import _slow_clients
 from ._adapting import METHODS, NoBody, answer_async, declared_length
 from ._endpoint import Endpoint
 
 __all__ = ["mount"]
-
-# ASGI servers wait for a body for ever.
-_READ_SECONDS = 30
 
 
 def mount(app: Starlette | Router, path: str, endpoint: Endpoint) -> None:
@@ -29,12 +27,12 @@ def mount(app: Starlette | Router, path: str, endpoint: Endpoint) -> None:
     async def hookseal_view(request: Request) -> Response:
         endpoint._ensure_workers(asyncio.get_running_loop())
         try:
-            async with asyncio.timeout(_READ_SECONDS):
+            async with asyncio.timeout(_slow_clients.READ_SECONDS):
                 body = await _body(request, endpoint.max_body_bytes)
         except ClientDisconnect:
             return Response(status_code=400)
         except TimeoutError:
-            return Response(status_code=408)
+            body = NoBody.TOO_SLOW
         headers = request.scope["headers"]
         reply = await answer_async(endpoint, body, headers, request.method, lambda: _url(request))
         return Response(reply.body, reply.status, reply.headers or None)

@@ -1,5 +1,7 @@
 //! An inbox's steps.
 
+use std::time::Duration;
+
 use hookseal::receiving::{Admission, host};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -10,7 +12,6 @@ use super::outcome::{Ended, Once};
 use super::{Endpoint, Reply, Report};
 use crate::error::misconfigured;
 use crate::event::Event;
-use crate::option;
 use crate::verifier::Verifier;
 
 #[pyclass(module = "hookseal._native", frozen, extends = Endpoint)]
@@ -70,9 +71,9 @@ impl InboxCore {
         self.0.is_started()
     }
 
-    fn drain(&self, timeout: &Bound<'_, PyAny>) -> PyResult<bool> {
-        let limit = option::duration("timeout", timeout)?;
-        Ok(timeout.py().detach(|| self.0.drain(limit)))
+    /// Whether no handler runs and every outcome is stored.
+    fn is_quiet(&self) -> bool {
+        self.0.drain(Duration::ZERO)
     }
 
     /// Blocks until there are jobs or reports. `None` once the inbox is stopped.

@@ -1,0 +1,52 @@
+"""Surviving a fork. Importing this module makes the stores safe to fork."""
+
+import os
+import threading
+import traceback
+from collections.abc import Callable
+
+from . import _native
+
+# After the fork, gunicorn has yet to drop its privileges and call its `post_fork` hook.
+_SETTLE_SECONDS = 0.5
+
+_for_children: set[Callable[[], None]] = set()
+
+
+def on_fork(reset: Callable[[], None]) -> None:
+    """Call `reset` in every forked child, which has none of its parent's threads."""
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=reset)
+
+
+def is_gunicorn_master() -> bool:
+    """Whether `gunicorn --preload` is importing the application.
+
+    No handler may run there: each server process would inherit the locks that it held and the
+    connections that it opened.
+    """
+    return any(
+        (frame.f_globals.get("__name__"), frame.f_code.co_name) == ("gunicorn.arbiter", "setup")
+        for frame, _ in traceback.walk_stack(None)
+    )
+
+
+def start_in_children(work: Callable[[], None]) -> None:
+    """Run `work` on a thread in each child of this process, but not in their children."""
+    _for_children.add(work)
+
+
+def _start_work() -> None:
+    while _for_children:
+        timer = threading.Timer(_SETTLE_SECONDS, _for_children.pop())
+        timer.daemon = True
+        timer.start()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_native.before_fork,
+        after_in_parent=_native.after_fork,
+        after_in_child=_native.after_fork,
+    )
+on_fork(_start_work)

@@ -1,0 +1,39 @@
+.PHONY: build-python test-python lint-python package-python test-install-python bench-python
+
+test: test-python
+lint: lint-python
+package: package-python
+test-install: test-install-python
+bench-run: bench-python
+
+MATURIN := cd bindings-python && VIRTUAL_ENV=$(TOOLS)/venv maturin
+DEV_WHEELS := $(CURDIR)/target/python-dev-wheels
+
+# The package in .tools/venv, with a native module of the dev profile.
+build-python: $(VENV)
+	$(MATURIN) develop --locked
+
+test-python: build-python $(SERVERS)
+	cargo build --locked -p hookseal-sender
+	pytest -q bindings-python/tests
+	rm -rf $(DEV_WHEELS)
+	$(MATURIN) build --locked --out $(DEV_WHEELS)
+	HOOKSEAL_DIST=$(DEV_WHEELS) pytest -q bindings-python/install/test_install.py::test_wheel
+
+lint-python: build-python
+	cd bindings-python && mypy && stubtest hookseal._native
+
+package-python: $(VENV)
+	rm -f dist/hookseal*.whl dist/hookseal-*.tar.gz
+	$(MATURIN) build --locked --release --strip --out ../dist
+	$(MATURIN) sdist --out ../dist
+	cd sender && maturin build --locked --release --out ../dist
+
+test-install-python: package-python
+	HOOKSEAL_DIST=$(CURDIR)/dist pytest -q bindings-python/install
+
+bench-python: $(VENV) $(SERVERS)
+	$(MATURIN) develop --locked --release
+	for name in verify schemes; do python benches/python/$$name.py; done >>$(BENCH_ROWS)
+	for name in inbox.py "whole_requests.py flask" "whole_requests.py fastapi"; do \
+		python tests/support/servers.py python benches/python/$$name; done >>$(BENCH_ROWS)
