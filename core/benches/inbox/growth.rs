@@ -9,7 +9,7 @@ use crate::{
 };
 
 // A stored id is a hash of its key, so random bytes stand for any ids, in a fraction of the time.
-const MILLION: &str = "PRAGMA cache_size = -500000;
+const MILLION: &str = "PRAGMA cache_size = -500000; PRAGMA journal_mode = OFF;
     WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1000000)";
 const FINISHED: &str = "INSERT INTO hookseal_ids SELECT randomblob(16), 0, 1 << 50 FROM n";
 const PENDING: &str = "INSERT INTO hookseal_events

@@ -5,8 +5,13 @@ use std::{
     time::Duration,
 };
 
+use sha2::{Digest, Sha256};
+
 use super::{Delivery, Disposition, Options, Response, options::is_absolute, routes::Routes};
-use crate::{ConfigError, Event, Headers, Verifier, store::Token};
+use crate::{
+    ConfigError, Event, Headers, Verifier,
+    store::{Action, Op, Token},
+};
 
 /// An HTTP request, as far as a receiver cares.
 pub struct Request<'a, H: ?Sized> {
@@ -110,6 +115,17 @@ impl Intake {
             return Admission::Answered(delivery.into_response());
         }
         Admission::Admitted(delivery)
+    }
+
+    /// The operation that claims a key of the application's own, apart from the events' keys.
+    pub fn claim_op(&self, key: &str, token: Token) -> Op {
+        let lease = self.options.lease;
+        Op {
+            scope: self.scope.clone(),
+            // No event's key holds a tab.
+            key: format!("\t{}", const_hex::encode(Sha256::digest(key))),
+            action: Action::Claim { token, lease },
+        }
     }
 
     pub(super) fn handler(&self, event: &Event) -> Option<usize> {

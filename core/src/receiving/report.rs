@@ -19,6 +19,7 @@ pub struct Report {
     pub message: String,
     /// The event concerned, if it was verified.
     pub event: Option<Arc<Event>>,
+    level: Level,
 }
 
 /// What a [`Report`] is about.
@@ -72,11 +73,15 @@ impl Report {
 
     /// How loudly to log it.
     pub fn level(&self) -> Level {
-        match &self.kind {
-            ReportKind::Unhandled => Level::Info,
-            ReportKind::Rejected(error) if is_our_fault(error) => Level::Error,
-            ReportKind::Rejected(_) | ReportKind::LeaseLost => Level::Warning,
-            ReportKind::Failed { .. } | ReportKind::Store(_) => Level::Error,
+        self.level
+    }
+
+    #[cfg(not(target_family = "wasm"))]
+    pub(super) fn store_warning(risk: StoreError) -> Self {
+        let level = Level::Warning;
+        Self {
+            level,
+            ..Self::store(risk, None)
         }
     }
 
@@ -130,10 +135,17 @@ impl Report {
     }
 
     fn new(kind: ReportKind, message: String, event: Option<Arc<Event>>) -> Self {
+        let level = match &kind {
+            ReportKind::Unhandled => Level::Info,
+            ReportKind::Rejected(error) if is_our_fault(error) => Level::Error,
+            ReportKind::Rejected(_) | ReportKind::LeaseLost => Level::Warning,
+            ReportKind::Failed { .. } | ReportKind::Store(_) => Level::Error,
+        };
         Self {
             kind,
             message,
             event,
+            level,
         }
     }
 }

@@ -17,6 +17,11 @@ pub(super) trait Connector: Send + Sync {
 
     /// Names the store without its credentials.
     fn describe(&self) -> String;
+
+    /// A risk that is too common to refuse. Each is given once.
+    fn take_warning(&self) -> Option<StoreError> {
+        None
+    }
 }
 
 /// One connection to a store. It is dropped after any error.

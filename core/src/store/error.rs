@@ -24,7 +24,7 @@ pub enum StoreError {
         found: i64,
     },
     /// The store holds something that hookseal did not write.
-    #[error("the store holds data that hookseal cannot read: {0}")]
+    #[error("the store cannot be used: {0}")]
     Corrupt(String),
 }
 

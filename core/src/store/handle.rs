@@ -125,6 +125,10 @@ impl Store {
         self.0.reach == Reach::Network
     }
 
+    pub(crate) fn take_warning(&self) -> Option<StoreError> {
+        self.0.connector.take_warning()
+    }
+
     /// Reads on a connection of its own, so that a long count never delays an acknowledgement.
     pub(super) fn read<T>(
         &self,

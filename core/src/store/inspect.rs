@@ -5,8 +5,9 @@ use std::{fmt, sync::Arc, time::Duration};
 use super::{Action, Answer, Op, Row, State, Store, StoreError, backend::Page};
 use crate::receiving::{DEFAULT_RETENTION, record};
 
-/// How many events one exchange with the store lists.
+/// How many events one exchange lists. Pages grow, since a store must skip all those before each.
 const PAGE: u32 = 500;
+const LARGEST_PAGE: u32 = 16_000;
 
 /// The events of one scheme and namespace in a store.
 #[derive(Clone, Debug)]
@@ -158,7 +159,8 @@ impl Scope {
     fn rows(&self, state: State) -> impl Iterator<Item = Result<Row, StoreError>> {
         let mut next = Some(0);
         let pages = std::iter::from_fn(move || {
-            let (offset, limit) = (next.take()?, PAGE);
+            let offset: u32 = next.take()?;
+            let limit = offset.clamp(PAGE, LARGEST_PAGE);
             let page = Page {
                 state,
                 offset,

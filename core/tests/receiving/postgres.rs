@@ -37,6 +37,16 @@ fn expired_ids_are_purged() {
 }
 
 #[test]
+fn commits_are_synchronous_whatever_the_setting() {
+    ping("a").to_inbox(&Place::postgres().inbox());
+    let nothing = ["'{}'"; 9].join(",");
+    let sql = format!(
+        "BEGIN; SET synchronous_commit = off; SELECT 1 FROM hookseal_execute({nothing}); SHOW synchronous_commit"
+    );
+    assert_eq!(POSTGRES.sql(&sql).unwrap(), ["on"]);
+}
+
+#[test]
 fn newer_format_is_refused() {
     let place = empty_schema("newer");
     ping("a").to_inbox(&place.inbox());

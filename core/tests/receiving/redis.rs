@@ -44,6 +44,22 @@ fn inbox_refuses_a_server_that_would_lose_events() {
 }
 
 #[test]
+fn snapshots_alone_earn_one_warning() {
+    let (server, request) = (Server::redis(&["--appendonly", "no"]), ping("a"));
+    let inbox = Place::at(server.url()).inbox();
+    let [first, second] = [(); 2].map(|()| inbox.handle(&request.body, &request.headers));
+    assert_eq!(
+        (first.status(), first.reports[0].code()),
+        (200, "store_not_durable")
+    );
+    assert_eq!(
+        first.reports[0].level(),
+        hookseal::receiving::Level::Warning
+    );
+    assert!(second.reports.is_empty());
+}
+
+#[test]
 fn server_that_hides_its_settings_is_trusted() {
     let server = Server::redis(&["--rename-command", "CONFIG", "", "--appendonly", "no"]);
     server

@@ -146,6 +146,17 @@ fn sqlite_leaves_another_file_alone() {
 }
 
 #[test]
+fn sqlite_refuses_the_applications_own_database() {
+    let place = Place::sqlite();
+    open(&place)
+        .execute("CREATE TABLE users (name)", [])
+        .unwrap();
+    assert_eq!(refusal(&place.inbox()), "store_corrupt");
+    let mode = open(&place).query_row("PRAGMA journal_mode", [], |row| row.get(0));
+    assert_eq!(mode, Ok(String::from("delete")));
+}
+
+#[test]
 fn damaged_event_is_buried_and_blocks_no_other() {
     let (place, seen) = (Place::sqlite(), Seen::default());
     let inbox = place.inbox();

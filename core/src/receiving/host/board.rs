@@ -106,6 +106,12 @@ impl Board {
         });
     }
 
+    /// Whether a worker is about to ask the store, or to finish asking it.
+    pub(super) fn is_look_near(&self) -> bool {
+        let state = lock(&self.state);
+        state.is_started() && (state.looking || state.next_look.is_none())
+    }
+
     /// Has the workers ask the store within `delay`.
     pub(super) fn look_within(&self, delay: Duration) {
         let mut state = lock(&self.state);

@@ -2,8 +2,6 @@
 
 use std::fmt;
 
-use sha2::{Digest, Sha256};
-
 use super::{
     Endpoint,
     endpoint::{new_token, only},
@@ -49,10 +47,8 @@ impl Endpoint {
     }
 
     fn claim_op(&self, key: &str) -> (Op, Token) {
-        // No event's key holds a tab.
-        let key = format!("\t{}", const_hex::encode(Sha256::digest(key)));
-        let (token, lease) = (new_token(), self.intake().options().lease);
-        (self.keeper().op(key, Action::Claim { token, lease }), token)
+        let token = new_token();
+        (self.intake().claim_op(key, token), token)
     }
 
     fn claimed(&self, key: String, token: Token, answer: Answer) -> Result<Claimed, StoreError> {

@@ -86,6 +86,8 @@ impl Inbox {
         response
             .reports
             .extend(failure.map(|error| Report::store(error, None)));
+        let warning = self.store().take_warning();
+        response.reports.extend(warning.map(Report::store_warning));
         response
     }
 }

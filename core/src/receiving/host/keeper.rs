@@ -12,7 +12,7 @@ use std::{
 
 use super::{
     board::{Board, Slot},
-    endpoint::random,
+    endpoint::{only, random},
 };
 use crate::{
     Event,
@@ -39,6 +39,8 @@ struct Book {
     held: HashMap<u64, Kept>,
     /// Outcomes that met an outage.
     unsettled: Vec<Settlement>,
+    /// Completions that will share a commit with the next take.
+    riders: Vec<Settlement>,
     ticking: bool,
 }
 
@@ -58,6 +60,8 @@ pub(super) struct Held {
 }
 
 pub(super) type Settlement = (Op, Option<Arc<Event>>);
+
+type Answers = Result<Vec<Answer>, StoreError>;
 
 /// Renews its claim until it is ended or times out. Dropping it fails the attempt.
 pub(super) struct Lease {
@@ -108,7 +112,32 @@ impl Keeper {
     pub(super) fn complete(self: &Arc<Self>, held: Held) {
         let (token, retention) = (held.token, self.options.retention);
         let op = self.op(held.key, Action::Complete { token, retention });
-        self.settle(vec![(op, held.event)]);
+        self.board.settling(1);
+        let mut book = lock(&self.book);
+        book.riders.push((op, held.event));
+        self.keep_ticking(&mut book);
+        drop(book);
+        if !self.board.is_look_near() {
+            self.send_riders();
+        }
+    }
+
+    /// Stores the completions that were waiting for a take, when none is coming.
+    pub(super) fn send_riders(self: &Arc<Self>) {
+        let riders = mem::take(&mut lock(&self.book).riders);
+        self.send(riders);
+    }
+
+    /// Takes up to `max` events, in one commit with the completions that made room for them.
+    pub(super) fn take(self: &Arc<Self>, token: Token, max: u32) -> Answer {
+        // So that a process never takes back an event that it has finished, or is still running.
+        self.catch_up();
+        let riders = mem::take(&mut lock(&self.book).riders);
+        let lease = self.options.lease;
+        let take = self.op(String::new(), Action::Take { token, lease, max });
+        let ops = riders.iter().map(|(op, _)| op.clone()).chain([take]);
+        let answers = self.store.execute(ops.collect());
+        only(self.settle_first(riders, answers))
     }
 
     /// Releases a claim; schedules a taken event's retry, or buries it.
@@ -146,22 +175,31 @@ impl Keeper {
 
     /// Stores outcomes in the background, trying until the store answers.
     pub(super) fn settle(self: &Arc<Self>, settlements: Vec<Settlement>) {
-        if !settlements.is_empty() {
-            self.board.settling(settlements.len());
-            self.send(settlements);
-        }
+        self.board.settling(settlements.len());
+        self.send(settlements);
     }
 
     fn send(self: &Arc<Self>, settlements: Vec<Settlement>) {
-        let ops = settlements.iter().map(|(op, _)| op.clone()).collect();
-        let this = self.clone();
-        self.store.execute_then(ops, move |answers| {
-            let answers =
-                answers.unwrap_or_else(|error| vec![Answer::Failed(error); settlements.len()]);
-            for (settlement, answer) in settlements.into_iter().zip(answers) {
-                this.settled(settlement, answer);
-            }
-        });
+        if !settlements.is_empty() {
+            let ops = settlements.iter().map(|(op, _)| op.clone()).collect();
+            let this = self.clone();
+            self.store.execute_then(ops, move |answers| {
+                drop(this.settle_first(settlements, answers))
+            });
+        }
+    }
+
+    /// Gives the first answers of a commit to their settlements, and returns the rest.
+    fn settle_first(self: &Arc<Self>, settlements: Vec<Settlement>, answers: Answers) -> Answers {
+        let mut answers = answers.map(Vec::into_iter);
+        for settlement in settlements {
+            let answer = match &mut answers {
+                Ok(answers) => answers.next().unwrap_or(Answer::Stale),
+                Err(error) => Answer::Failed(error.clone()),
+            };
+            self.settled(settlement, answer);
+        }
+        answers.map(Iterator::collect)
     }
 
     fn settled(self: &Arc<Self>, (op, event): Settlement, answer: Answer) {
@@ -200,9 +238,8 @@ impl Keeper {
         }
     }
 
-    /// Queues the renewals that are due and the outcomes that met an outage. Workers call it before
-    /// they take events, so that a process never takes back an event whose lease it could have kept.
-    pub(super) fn catch_up(self: &Arc<Self>) {
+    /// Queues the renewals that are due, and the outcomes that met an outage.
+    fn catch_up(self: &Arc<Self>) {
         let now = Instant::now();
         let mut book = lock(&self.book);
         let unsettled = mem::take(&mut book.unsettled);
@@ -220,9 +257,7 @@ impl Keeper {
             })
             .unzip();
         drop(book);
-        if !unsettled.is_empty() {
-            self.send(unsettled);
-        }
+        self.send(unsettled);
         if ops.is_empty() {
             return;
         }
@@ -255,7 +290,7 @@ impl Keeper {
         let pause = self.renewal_interval.min(timeout) / 4;
         thread::sleep(pause.clamp(Duration::from_millis(1), Duration::from_millis(250)));
         let mut book = lock(&self.book);
-        if book.held.is_empty() && book.unsettled.is_empty() {
+        if book.held.is_empty() && book.unsettled.is_empty() && book.riders.is_empty() {
             book.ticking = false;
             return false;
         }
@@ -268,6 +303,7 @@ impl Keeper {
             self.board
                 .report(self.fail(kept.held, Failure::timeout(timeout)));
         }
+        self.send_riders();
         self.catch_up();
         true
     }

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use super::{
     Inbox,
     board::Turn,
-    endpoint::{new_token, only},
+    endpoint::new_token,
     keeper::{Held, Keeper, Lease},
 };
 use crate::{
@@ -50,6 +50,7 @@ impl Inbox {
     /// Makes every [`next`](Self::next) return none. It never waits, and requests are still accepted.
     pub fn stop(&self) {
         self.keeper().board.set_started(false);
+        self.keeper().send_riders();
     }
 
     /// Whether this process is between [`start`](Self::start) and [`stop`](Self::stop). A forked child
@@ -80,6 +81,9 @@ impl Inbox {
                     let more_may_wait =
                         self.look(keeper, max.clamp(1, free.min(MAX_TAKEN)), &mut work);
                     keeper.board.looked(more_may_wait);
+                    if !keeper.board.is_look_near() {
+                        keeper.send_riders();
+                    }
                 }
             }
             work.reports.extend(keeper.board.take_reports());
@@ -91,14 +95,8 @@ impl Inbox {
 
     /// Takes events from the store, and says whether it may have more.
     fn look(&self, keeper: &Arc<Keeper>, max: usize, work: &mut Work) -> bool {
-        keeper.catch_up();
-        let (token, lease) = (new_token(), keeper.options.lease);
-        let take = Action::Take {
-            token,
-            lease,
-            max: max as u32,
-        };
-        let rows = match only(self.store().execute(vec![keeper.op(String::new(), take)])) {
+        let token = new_token();
+        let rows = match keeper.take(token, max as u32) {
             Answer::Taken(rows) => rows,
             Answer::Failed(error) => {
                 keeper.note_outage(error);

@@ -1,6 +1,12 @@
 //! Whether a Redis server would keep what an inbox acknowledges.
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::{Duration, Instant},
+};
 
 use redis::{Cmd, FromRedisValue, InfoDict, cmd};
 
@@ -10,10 +16,45 @@ use crate::store::StoreError;
 /// Settings can be changed while a server runs.
 const RECHECK: Duration = Duration::from_secs(5);
 
+/// What one connection has learnt of its server.
+pub(super) struct Durability {
+    /// When its settings were last seen to be safe for an inbox.
+    safe_at: Option<Instant>,
+    warning: Arc<Warning>,
+}
+
+impl Durability {
+    pub(super) fn new(warning: Arc<Warning>) -> Self {
+        Self {
+            safe_at: None,
+            warning,
+        }
+    }
+}
+
+/// That a server keeps snapshots and no log, as Redis does unless it is told otherwise.
+#[derive(Default)]
+pub(super) struct Warning {
+    applies: AtomicBool,
+    given: AtomicBool,
+}
+
+impl Warning {
+    pub(super) fn take(&self, name: impl FnOnce() -> String) -> Option<StoreError> {
+        let risk = "has no append-only file, so a crash loses recent events; set appendonly yes";
+        let is_due = self.applies.load(Relaxed) && !self.given.swap(true, Relaxed);
+        is_due.then(|| StoreError::NotDurable(format!("{} {risk}", name())))
+    }
+}
+
 impl Redis {
     /// How this server would lose events, as far as it lets a client tell.
     pub(super) fn durability_risk(&mut self) -> Result<Option<StoreError>, StoreError> {
-        if self.durable_at.is_some_and(|time| time.elapsed() < RECHECK) {
+        if self
+            .durability
+            .safe_at
+            .is_some_and(|time| time.elapsed() < RECHECK)
+        {
             return Ok(None);
         }
         let memory: Option<InfoDict> = self.if_allowed(cmd("INFO").arg("memory"))?;
@@ -33,7 +74,8 @@ impl Redis {
         } else if no_log && no_snapshots {
             "keeps nothing on disk; set appendonly yes".into()
         } else {
-            self.durable_at = Some(Instant::now());
+            self.durability.safe_at = Some(Instant::now());
+            self.durability.warning.applies.store(no_log, Relaxed);
             return Ok(None);
         };
         Ok(Some(StoreError::NotDurable(format!(

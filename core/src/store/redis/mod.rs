@@ -2,13 +2,14 @@
 
 mod durability;
 
-use std::{sync::LazyLock, time::Instant};
+use std::sync::{Arc, LazyLock};
 
 use redis::{
     Client, Connection, ConnectionInfo, FromRedisValue, IntoConnectionInfo, RedisError, Script,
     TlsCertificates, Value, cmd, io::tcp::TcpSettings,
 };
 
+use self::durability::{Durability, Warning};
 use super::{
     Action, Answer, Counts, Op, Record, Row, State, StoreError,
     backend::{Backend, Connector, Page, TIMEOUT},
@@ -27,6 +28,7 @@ pub(super) struct Server {
     address: ConnectionInfo,
     ca_file: Option<String>,
     tls: bool,
+    warning: Arc<Warning>,
 }
 
 impl Server {
@@ -67,6 +69,7 @@ impl Server {
             address,
             ca_file,
             tls,
+            warning: Arc::default(),
         })
     }
 
@@ -102,13 +105,17 @@ impl Connector for Server {
         let mut redis = Redis {
             connection,
             name,
-            durable_at: None,
+            durability: Durability::new(self.warning.clone()),
         };
         match redis.query(cmd("GET").arg(FORMAT_KEY))? {
             Some(found) => StoreError::check_format(found)?,
             None => redis.query(cmd("SETNX").arg(FORMAT_KEY).arg(FORMAT))?,
         }
         Ok(Box::new(redis))
+    }
+
+    fn take_warning(&self) -> Option<StoreError> {
+        self.warning.take(|| self.describe())
     }
 
     fn describe(&self) -> String {
@@ -121,8 +128,7 @@ impl Connector for Server {
 struct Redis {
     connection: Connection,
     name: String,
-    /// When its settings were last seen to be safe for an inbox.
-    durable_at: Option<Instant>,
+    durability: Durability,
 }
 
 type ScriptRow = (String, i64, u32, i64, i64, String, Vec<u8>, Vec<u8>);

@@ -32,6 +32,8 @@ const SETTINGS: &str = "
     PRAGMA fullfsync = ON;
     PRAGMA temp_store = MEMORY;
     PRAGMA journal_size_limit = 33554432";
+const IS_FOREIGN: &str =
+    "SELECT count(*) > 0 AND NOT max(name = 'hookseal_format') FROM sqlite_schema";
 /// SQLite's own back-off sleeps up to 100 ms, in which a busy neighbour commits hundreds of times.
 const LOCK_POLL: Duration = Duration::from_micros(250);
 
@@ -98,9 +100,17 @@ impl File {
 impl Connector for File {
     fn connect(&self) -> Result<Box<dyn Backend>, StoreError> {
         let link = self.open()?;
-        sql::check_setup(link.with(|db| {
+        let is_foreign = link.with(|db| {
             db.set_prepared_statement_cache_capacity(32);
             db.busy_handler(Some(wait_for_lock()))?;
+            db.query_row(IS_FOREIGN, [], |row| row.get(0))
+        })?;
+        if is_foreign {
+            // The application's own copy of SQLite and this one would cancel each other's locks.
+            let reason = "holds another program's tables; give hookseal a file of its own";
+            return Err(StoreError::Corrupt(format!("{} {reason}", link.name)));
+        }
+        sql::check_setup(link.with(|db| {
             // Processes that race to turn on WAL are refused without a call to the busy handler.
             let started = Instant::now();
             while let Err(cause) = db.execute_batch(SETTINGS) {
