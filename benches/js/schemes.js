@@ -29,8 +29,8 @@ const imported = await webcrypto.subtle.importKey(
 const webhook = new Webhook(SECRET);
 
 const SCHEMES = {
-  probara: peer("standardwebhooks", ({ text, headers }) =>
-    webhook.verify(text, headers, { jsonParse: false }),
+  probara: peer("standardwebhooks", ({ body, headers }) =>
+    webhook.verify(body, headers, { jsonParse: false }),
   ),
   stripe: peer("stripe", ({ text, headers }) =>
     Stripe.webhooks.signature.verifyHeader(text, headers["stripe-signature"], SECRET, 300),

@@ -46,7 +46,10 @@ async function buildForNode() {
     const external = name === "wasm" ? onWasm : { ...shared, "#wasm-engine": "./wasm-engine.cjs" };
     const engine = name === "index" ? source("native/engine") : WASM_ENGINE;
     await compile(source(entry), `${name}.cjs`, { module, external, engine });
-    put(inRoot(`lib/${name}.js`), `export { ${await exportsOf(entry)} } from "./${name}.cjs";\n`);
+    // Node scans a file that is imported for its exports, which takes longer than running it.
+    put(inRoot(`lib/${name}.link.cjs`), `exports.all = require("./${name}.cjs");\n`);
+    const passOn = `export const { ${await exportsOf(entry)} } = link.all;`;
+    put(inRoot(`lib/${name}.js`), `import link from "./${name}.link.cjs";\n${passOn}\n`);
   }
 }
 

@@ -113,6 +113,7 @@ function load(example) {
   secrets.value = EXAMPLE_SECRET;
   request.value = example();
   update();
+  byId("verdict", HTMLElement).scrollIntoView({ block: "nearest" });
 }
 
 for (const [name, label] of Object.entries(SCHEMES)) scheme.add(new Option(label, name));

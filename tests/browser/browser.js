@@ -19,9 +19,12 @@ const OFFLINE_FLAGS = [
 export const MARKUP =
   "</pre></textarea><img id=injected src=x onerror=alert(1)><script>alert(2)</script>";
 
-export function launchBrowser() {
+export function launchBrowser(flags = []) {
   const executablePath = execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" });
-  return chromium.launch({ executablePath: executablePath.trim(), args: OFFLINE_FLAGS });
+  return chromium.launch({
+    executablePath: executablePath.trim(),
+    args: [...OFFLINE_FLAGS, ...flags],
+  });
 }
 
 /**

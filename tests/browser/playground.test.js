@@ -1,10 +1,18 @@
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
+import { readFileSync, truncateSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { after, test } from "node:test";
 import { pathToFileURL } from "node:url";
 import { Signer } from "hookseal";
 import { eventTypes, sampleRequest } from "hookseal/testing";
-import { daval, inRoot, SECRET, serve, until } from "../../bindings-node/test/support/common.js";
+import {
+  daval,
+  inRoot,
+  SECRET,
+  scratch,
+  serve,
+  until,
+} from "../../bindings-node/test/support/common.js";
 import { assertFitsWidth, button, launchBrowser, MARKUP, shows, tabTo, visit } from "./browser.js";
 
 const PAGE = inRoot("dist/playground/index.html");
@@ -121,16 +129,18 @@ test("a scheme of one's own is read from its description", (t) =>
 test("a file keeps the line ends that pasting loses", (t) =>
   withPlayground(t, async (page) => {
     const request = saved(daval({ body: '{\r\n"id": "crlf"\r\n}' }));
-    const open = (buffer) =>
-      page.locator("#file").setInputFiles({ name: "saved.txt", mimeType: "text/plain", buffer });
+    const file = join(scratch(), "saved.txt");
+    const open = () => page.locator("#file").setInputFiles(file);
+    writeFileSync(file, request);
     await ask(page, request);
     await shows(verdict(page), "body_resaved");
-    await open(Buffer.from(request));
+    await open();
     await shows(verdict(page), "Verified");
     await shows(page, "the exact bytes of saved.txt");
     await page.getByLabel("Request").fill(saved(daval({ id: "typed-later" })));
     await shows(verdict(page), "typed-later");
-    await open(Buffer.alloc(32 * 2 ** 20 + 1));
+    truncateSync(file, 32 * 2 ** 20 + 1);
+    await open();
     await shows(verdict(page), "The file is over 32 MiB");
   }));
 

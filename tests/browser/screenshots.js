@@ -4,9 +4,9 @@ import { inRoot } from "../../bindings-node/test/support/common.js";
 import { button, launchBrowser, shows, visit } from "./browser.js";
 import { withDashboard } from "./sender.js";
 
-const browser = await launchBrowser();
+const browser = await launchBrowser(["--disable-lcd-text"]);
 
-await withDashboard(browser, { viewport: { width: 1320, height: 800 } }, async (parts) => {
+await withDashboard(browser, { viewport: { width: 1280, height: 860 } }, async (parts) => {
   const { page, sender, receiver } = parts;
   const add = (name, path, events) =>
     sender.call("POST", "/api/webhooks", { name, url: new URL(path, receiver.url), events });
@@ -31,6 +31,6 @@ const showPlayground = async (page) => {
   await page.screenshot({ path: inRoot("docs/images/playground.png") });
 };
 const playground = pathToFileURL(inRoot("dist/playground/index.html")).href;
-await visit(browser, playground, showPlayground, { viewport: { width: 1100, height: 680 } });
+await visit(browser, playground, showPlayground, { viewport: { width: 1100, height: 690 } });
 
 await browser.close();

@@ -24,13 +24,22 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def wait_until(holds, what, seconds=60):
+def reserve_port():
+    """A socket that refuses connections, and keeps its port for a server that asks for it."""
+    holder = socket.socket()
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    # It never listens. BSD lets the server bind only if the two addresses differ.
+    holder.bind(("", 0))
+    return holder
+
+
+def wait_until(holds, what, seconds=60, *, pause=0.02):
     """Poll until `holds()` is truthy, and return its value."""
     deadline = time.monotonic() + seconds
     while not (value := holds()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"gave up after {seconds} s waiting for {what}")
-        time.sleep(0.02)
+        time.sleep(pause)
     return value
 
 
@@ -50,7 +59,8 @@ class Server:
     user = None
 
     def __init__(self):
-        self.port = free_port()
+        self.reservation = reserve_port()
+        self.port = self.reservation.getsockname()[1]
         self.folder = Path(tempfile.mkdtemp(prefix="hookseal-"))
         self.process = None
 
@@ -83,6 +93,7 @@ class Server:
 
     def __exit__(self, *_):
         self.stop()
+        self.reservation.close()
         shutil.rmtree(self.folder)
 
 

@@ -2,7 +2,7 @@
 /** @import { Child } from "./dom.js" */
 import { Problem } from "./api.js";
 import { el, hint, messageOf } from "./dom.js";
-import { attempt } from "./notices.js";
+import { attempt, notify } from "./notices.js";
 import { show } from "./state.js";
 
 /**
@@ -40,6 +40,7 @@ export function openDialog({ title, fields, verb, submit, danger }) {
 
   /** @param {unknown} cause */
   function refuse(cause) {
+    if (!dialog.isConnected) return notify(messageOf(cause), "bad");
     error.textContent = messageOf(cause);
     for (const control of form.elements) control.ariaInvalid = null;
     const control = cause instanceof Problem && form.elements.namedItem(cause.field ?? "");

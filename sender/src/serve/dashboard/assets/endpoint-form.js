@@ -85,7 +85,8 @@ function destination(endpoint) {
   });
   return {
     node: el("div", { className: "fields" }, field("Name", name), field("URL", url)),
-    read: () => ({ name: name.value, url: url.value }),
+    // An unchanged URL is left out, so that one which no longer resolves does not block an edit.
+    read: () => ({ name: name.value, url: url.value === endpoint?.url ? undefined : url.value }),
   };
 }
 

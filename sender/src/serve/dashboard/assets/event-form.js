@@ -66,12 +66,17 @@ async function readSamples(types) {
  * @param {string | undefined} data Without it, the sender takes the sample's.
  */
 async function fire(event, data) {
-  /** @type {{ id: string }} */
-  const { id } = await call("POST", "events", data === undefined ? event : withData(event, data));
+  /** @type {{ id: string, createdAt: string }} */
+  const { id, createdAt } = await call(
+    "POST",
+    "events",
+    data === undefined ? event : withData(event, data),
+  );
   /** @type {Delivery[]} */
   const deliveries = await list("webhooks/deliveries");
   const first = deliveries.find(({ eventId }) => eventId === id);
-  if (first) notify(`Fired ${event.type}.`);
+  const crowdedOut = (deliveries.at(-1)?.createdAt ?? "") > createdAt;
+  if (first || crowdedOut) notify(`Fired ${event.type}.`);
   else notify(`Fired ${event.type}, but no active endpoint subscribes to it.`, "warn");
   reveal(first?.id);
 }

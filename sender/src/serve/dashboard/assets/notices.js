@@ -57,14 +57,14 @@ export async function attempt(button, work, onError = (error) => notify(messageO
 }
 
 /**
+ * Null where there is no clipboard, which is anywhere but on localhost or https.
  * @param {string} id
  * @param {string} label
  * @param {string} text
  */
 export function copyButton(id, label, text) {
+  if (!isSecureContext) return null;
   const button = action(id, label, async () => {
-    if (!isSecureContext)
-      throw new Error("Browsers copy only on localhost or https. Select the text instead.");
     await navigator.clipboard.writeText(text);
     button.textContent = "Copied";
     setTimeout(() => button.replaceChildren(label), NOTICE_MS);

@@ -1,0 +1,82 @@
+"""Runs one of the test receivers in receivers/, which behave alike.
+
+Each reads its settings as JSON from RECEIVER, and serves an endpoint at /hooks. GET /churn makes
+and drops verifiers and signers, and answers with the size of the wasm memory, or 0.
+
+The handler notes each run in the journal, and obeys the event's `data.act`:
+
+    pause       takes a millisecond
+    fail_first  throws the first time
+    hold        waits for `let_go`, or for the lab's `let_all_go`
+    die         kills its process
+"""
+
+import json
+import sys
+
+from events import SECRET
+from process import BUILT, ROOT, Process
+
+_SOURCES = ROOT / "tests/support/receivers"
+# A small young generation keeps the garbage collector's own growth out of memory figures.
+_NODE = ["node", "--expose-gc", "--max-semi-space-size=2", _SOURCES / "node-receiver.js"]
+PROGRAMS = {
+    "python": [sys.executable, _SOURCES / "python_receiver.py"],
+    "node": _NODE,
+    "wasm": _NODE,
+    "rust": [BUILT / "hookseal-test-receiver"],
+}
+LANGUAGES = ["python", "node", "rust"]
+KINDS = ["receiver", "inbox"]
+CHURN = 5000
+
+
+class Receiver(Process):
+    """An inbox that `works` runs handlers. Options have their Python names."""
+
+    def __init__(
+        self,
+        lab,
+        engine,
+        kind,
+        store,
+        *,
+        scheme="daval",
+        secrets=(SECRET,),
+        adapter=None,
+        works=True,
+        **options,
+    ):
+        super().__init__(lab)
+        self.secrets = secrets
+        usual = {"namespace": lab.namespace, "lease": 120, "retention": 3600}
+        if kind == "inbox":
+            usual["retry_delay"] = 0.05
+        self._settings = {
+            "engine": engine,
+            "kind": kind,
+            "store": store,
+            "scheme": scheme,
+            "adapter": adapter,
+            "works": works,
+            "options": usual | options,
+            "port": self.port,
+            "journal": lab.journal.writer,
+            "gates": str(lab.gates),
+            "churn": CHURN,
+        }
+
+    def command(self):
+        self.lab.transcript.secrets.update(self.secrets)
+        settings = json.dumps(self._settings | {"secrets": self.secrets})
+        return PROGRAMS[self._settings["engine"]], {"RECEIVER": settings, "NO_COLOR": "1"}
+
+    def post(self, event):
+        """Deliver an event, signed now, and give the status."""
+        return self.request("POST", "/hooks", event.body, event.headers())[0]
+
+    def let_go(self, event, outcome="done"):
+        """End this process's run of a held event, as `done` or `fail`."""
+        draft = self.lab.gates / "draft"
+        draft.write_text(outcome)
+        draft.rename(self.lab.gates / f"{self.pid}-{event.id}")

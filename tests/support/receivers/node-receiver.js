@@ -1,0 +1,107 @@
+// The Node and wasm test receiver. ../receiver.py describes its settings, routes and handler.
+import { existsSync, readFileSync, writeFileSync, writeSync } from "node:fs";
+import { createServer } from "node:http";
+import { createRequire } from "node:module";
+import { buffer } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
+import { inspect } from "node:util";
+
+const settings = JSON.parse(process.env.RECEIVER);
+const { scheme, secrets, gates, options } = settings;
+const framework = createRequire(new URL("../../../bindings-node/test/", import.meta.url));
+
+// The package does not export its wasm memory.
+let wasmMemory;
+WebAssembly.Instance = new Proxy(WebAssembly.Instance, {
+  construct(Instance, given) {
+    const instance = new Instance(...given);
+    wasmMemory = instance.exports.memory;
+    return instance;
+  },
+});
+
+const hookseal = await import(settings.engine === "wasm" ? "hookseal/wasm" : "hookseal");
+if ((hookseal.engine.name === "wasm") !== (settings.engine === "wasm")) {
+  throw new Error(`the ${hookseal.engine.name} engine was loaded`);
+}
+
+const shown = (value) => inspect(value, { showHidden: true, depth: 8 });
+const note = (step, event) => writeSync(settings.journal, `${step} ${process.pid} ${event.id}\n`);
+
+async function handle(event) {
+  note("start", event);
+  const { act } = event.json().data;
+  if (act === "pause") {
+    await sleep(1);
+  } else if (act === "fail_first" && !existsSync(`${gates}/${event.id}`)) {
+    writeFileSync(`${gates}/${event.id}`, "");
+    throw new Error(`told to fail ${inspect(event)}`);
+  } else if (act === "hold") {
+    const gate = `${gates}/${process.pid}-${event.id}`;
+    while (!existsSync(gate) && !existsSync(`${gates}/all`)) await sleep(20);
+    if (existsSync(gate) && readFileSync(gate, "utf8") === "fail") {
+      throw new Error(`told to fail ${inspect(event)}`);
+    }
+  } else if (act === "die") {
+    process.kill(process.pid, "SIGKILL");
+  }
+  note("done", event);
+}
+
+async function churn() {
+  for (let n = 0; n < settings.churn; n++) {
+    const headers = new hookseal.Signer(scheme, secrets).sign("{}");
+    new hookseal.Verifier(scheme, secrets).verify("{}", headers).json();
+  }
+  gc();
+  await sleep(20);
+  return String(wasmMemory?.buffer.byteLength ?? 0);
+}
+
+const ADAPTERS = {
+  http(endpoint) {
+    const hooks = hookseal.nodeHandler(endpoint);
+    return async (request, response) =>
+      request.url === "/churn" ? response.end(await churn()) : hooks(request, response);
+  },
+  express: (endpoint) => framework("express")().use("/hooks", hookseal.nodeHandler(endpoint)),
+  async fastify(endpoint) {
+    const app = framework("fastify")();
+    await app.register(hookseal.fastifyPlugin(endpoint), { prefix: "/hooks" }).ready();
+    return app.routing;
+  },
+  fetch: (endpoint) =>
+    framework("@hono/node-server").getRequestListener(hookseal.fetchHandler(endpoint)),
+  // Stands in for a function URL, which reads the whole request before the function runs.
+  lambda: (endpoint) => async (request, response) => {
+    const { statusCode } = await hookseal.lambdaHandler(endpoint)({
+      requestContext: { http: { method: request.method } },
+      headers: request.headers,
+      body: (await buffer(request)).toString("base64"),
+      isBase64Encoded: true,
+    });
+    response.writeHead(statusCode).end();
+  },
+};
+
+const common = {
+  store: settings.store,
+  namespace: options.namespace,
+  leaseSeconds: options.lease,
+  retentionSeconds: options.retention,
+};
+const endpoint =
+  settings.kind === "inbox"
+    ? new hookseal.Inbox(scheme, secrets, {
+        ...common,
+        maxAttempts: options.max_attempts,
+        retryDelaySeconds: options.retry_delay,
+      })
+    : new hookseal.Receiver(scheme, secrets, common);
+console.error(shown(endpoint), shown(new hookseal.Verifier(scheme, secrets)));
+if (settings.works) endpoint.on("*", handle).start?.();
+
+createServer(await ADAPTERS[settings.adapter ?? "http"](endpoint)).listen(
+  settings.port,
+  "127.0.0.1",
+);

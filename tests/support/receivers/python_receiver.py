@@ -1,0 +1,160 @@
+"""The Python test receiver. ../receiver.py describes its settings, routes and handler."""
+
+import base64
+import json
+import logging
+import os
+import signal
+import sys
+import time
+from pathlib import Path
+
+import hookseal
+
+SETTINGS = json.loads(os.environ["RECEIVER"])
+SCHEME, SECRETS, GATES = SETTINGS["scheme"], SETTINGS["secrets"], Path(SETTINGS["gates"])
+
+
+def note(step, event):
+    os.write(SETTINGS["journal"], f"{step} {os.getpid()} {event.id}\n".encode())
+
+
+def handle(event):
+    note("start", event)
+    match event.json()["data"].get("act"):
+        case "pause":
+            time.sleep(0.001)
+        case "fail_first" if not (GATES / event.id).exists():
+            (GATES / event.id).touch()
+            raise RuntimeError(f"told to fail {event!r}")
+        case "hold":
+            gate = GATES / f"{os.getpid()}-{event.id}"
+            while not (gate.exists() or (GATES / "all").exists()):
+                time.sleep(0.02)
+            if gate.exists() and gate.read_text() == "fail":
+                raise RuntimeError(f"told to fail {event!r}")
+        case "die":
+            os.kill(os.getpid(), signal.SIGKILL)
+    note("done", event)
+
+
+def churn():
+    for _ in range(SETTINGS["churn"]):
+        headers = hookseal.Signer(SCHEME, SECRETS).sign(b"{}")
+        hookseal.Verifier(SCHEME, SECRETS).verify(b"{}", headers).json()
+    return "0"
+
+
+def open_endpoint():
+    kind = hookseal.Inbox if SETTINGS["kind"] == "inbox" else hookseal.Receiver
+    endpoint = kind(SCHEME, SECRETS, store=SETTINGS["store"], **SETTINGS["options"])
+    logging.info("%r %r", endpoint, hookseal.Verifier(SCHEME, SECRETS))
+    if SETTINGS["works"]:
+        endpoint.on("*")(handle)
+    return endpoint
+
+
+def starlette_app(endpoint):
+    from hookseal.starlette import mount
+    from starlette.applications import Starlette
+    from starlette.responses import Response
+    from starlette.routing import Route
+
+    app = Starlette(routes=[Route("/churn", lambda _: Response(churn()))])
+    mount(app, "/hooks", endpoint)
+    return app
+
+
+def flask_app(endpoint):
+    from flask import Flask
+    from hookseal.flask import mount
+
+    app = Flask(__name__)
+    mount(app, "/hooks", endpoint)
+    return app
+
+
+def route_django(view):
+    from django.urls import path
+
+    global urlpatterns
+    urlpatterns = [path("hooks", view)]
+
+
+def configure_django():
+    from django.conf import settings
+
+    settings.configure(ROOT_URLCONF=__name__, ALLOWED_HOSTS=["127.0.0.1"])
+
+
+def django_app(endpoint):
+    from django.core.wsgi import get_wsgi_application
+    from hookseal.django import view
+
+    configure_django()
+    route_django(view(endpoint))
+    return get_wsgi_application()
+
+
+def django_asgi_app(endpoint):
+    from django.core.asgi import get_asgi_application
+    from hookseal.django import async_view, limit_asgi
+
+    configure_django()
+    route_django(async_view(endpoint))
+    return limit_asgi(get_asgi_application(), "/hooks", endpoint)
+
+
+def lambda_app(endpoint):
+    """Stands in for a function URL, which reads the whole request before the function runs."""
+    from hookseal.aws_lambda import handler
+    from werkzeug import Request, Response
+
+    function = handler(endpoint)
+
+    @Request.application
+    def app(request):
+        event = {
+            "requestContext": {"http": {"method": request.method}},
+            "headers": dict(request.headers),
+            "body": base64.b64encode(request.get_data()).decode(),
+            "isBase64Encoded": True,
+        }
+        return Response(status=function(event, None)["statusCode"])
+
+    return app
+
+
+def uvicorn(app):
+    import uvicorn
+
+    uvicorn.run(app, host="127.0.0.1", port=SETTINGS["port"], access_log=False)
+
+
+def gunicorn(app):
+    from gunicorn.app.base import BaseApplication
+
+    class Server(BaseApplication):
+        def load_config(self):
+            self.cfg.set("bind", f"127.0.0.1:{SETTINGS['port']}")
+            self.cfg.set("threads", 8)
+            self.cfg.set("control_socket_disable", True)
+
+        def load(self):
+            return app
+
+    Server().run()
+
+
+ADAPTERS = {
+    "starlette": (uvicorn, starlette_app),
+    "flask": (gunicorn, flask_app),
+    "django": (gunicorn, django_app),
+    "django-asgi": (uvicorn, django_asgi_app),
+    "lambda": (gunicorn, lambda_app),
+}
+
+if __name__ == "__main__":
+    logging.basicConfig(level=logging.INFO, stream=sys.stderr)
+    serve, app = ADAPTERS[SETTINGS["adapter"] or "starlette"]
+    serve(app(open_endpoint()))

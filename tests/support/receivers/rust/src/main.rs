@@ -1,0 +1,134 @@
+//! The Rust test receiver. tests/support/receiver.py describes its settings, routes and handler.
+
+mod verdicts;
+
+use std::{
+    env,
+    fs::{self, File},
+    io::{self, Write},
+    path::PathBuf,
+    process,
+    sync::Arc,
+    thread,
+    time::Duration,
+};
+
+use axum::{Router, routing::get};
+use hookseal::{Event, HandlerError, Inbox, Options, Receiver, SignOptions, Signer, Verifier};
+use serde::Deserialize;
+use serde_json::Value;
+use tokio::net::TcpListener;
+
+#[derive(Deserialize)]
+struct Settings {
+    kind: String,
+    scheme: String,
+    secrets: Vec<String>,
+    store: String,
+    options: Chosen,
+    works: bool,
+    port: u16,
+    journal: i32,
+    gates: PathBuf,
+    churn: u32,
+}
+
+#[derive(Deserialize)]
+struct Chosen {
+    namespace: String,
+    lease: f64,
+    retention: f64,
+    max_attempts: Option<u32>,
+    retry_delay: Option<f64>,
+}
+
+#[tokio::main]
+async fn main() -> Result<(), HandlerError> {
+    if env::args().nth(1).as_deref() == Some("verdicts") {
+        return verdicts::print();
+    }
+    tracing_subscriber::fmt()
+        .with_writer(io::stderr)
+        .try_init()?;
+    let settings: Arc<Settings> = Arc::new(serde_json::from_str(&env::var("RECEIVER")?)?);
+    let journal = File::options()
+        .append(true)
+        .open(format!("/dev/fd/{}", settings.journal))?;
+    let (shared, churning) = (settings.clone(), settings.clone());
+    let handler = move |event: &Event| shared.handle(&journal, event);
+    let churn = move || async move { churning.churn().map_err(|error| error.to_string()) };
+
+    let app = Router::new().route("/churn", get(churn));
+    let (verifier, options) = (settings.verifier()?, settings.options());
+    eprintln!("{verifier:?}");
+    let (app, _workers) = if settings.kind == "inbox" {
+        let inbox = Inbox::new(verifier, &settings.store, options)?;
+        eprintln!("{inbox:?}");
+        inbox.on("*", handler)?;
+        let workers = settings.works.then(|| inbox.start()).transpose()?;
+        (app.route_service("/hooks", inbox), workers)
+    } else {
+        let receiver = Receiver::new(verifier, &settings.store, options)?;
+        eprintln!("{receiver:?}");
+        receiver.on("*", handler)?;
+        (app.route_service("/hooks", receiver), None)
+    };
+    let listener = TcpListener::bind(("127.0.0.1", settings.port)).await?;
+    Ok(axum::serve(listener, app).await?)
+}
+
+impl Settings {
+    fn verifier(&self) -> Result<Verifier, HandlerError> {
+        let secrets = self.secrets.iter().map(String::as_str);
+        Ok(Verifier::new(self.scheme.as_str(), secrets)?)
+    }
+
+    fn options(&self) -> Options {
+        let (chosen, usual) = (&self.options, Options::default());
+        Options {
+            namespace: Some(chosen.namespace.clone()),
+            lease: Duration::from_secs_f64(chosen.lease),
+            retention: Duration::from_secs_f64(chosen.retention),
+            max_attempts: chosen.max_attempts.unwrap_or(usual.max_attempts),
+            retry_delay: chosen
+                .retry_delay
+                .map_or(usual.retry_delay, Duration::from_secs_f64),
+            ..usual
+        }
+    }
+
+    fn handle(&self, mut journal: &File, event: &Event) -> Result<(), HandlerError> {
+        let (pid, id) = (process::id(), event.id().unwrap_or_default());
+        let mut note = |step| journal.write_all(format!("{step} {pid} {id}\n").as_bytes());
+        let failure = || Err(format!("told to fail {event:?}").into());
+        note("start")?;
+        match event.json::<Value>()?["data"]["act"].as_str() {
+            Some("pause") => thread::sleep(Duration::from_millis(1)),
+            Some("fail_first") if File::create_new(self.gates.join(id)).is_ok() => {
+                return failure();
+            }
+            Some("hold") => {
+                let gate = self.gates.join(format!("{pid}-{id}"));
+                while !gate.exists() && !self.gates.join("all").exists() {
+                    thread::sleep(Duration::from_millis(20));
+                }
+                if fs::read_to_string(gate).is_ok_and(|outcome| outcome == "fail") {
+                    return failure();
+                }
+            }
+            Some("die") => process::abort(),
+            _ => {}
+        }
+        Ok(note("done")?)
+    }
+
+    fn churn(&self) -> Result<&'static str, HandlerError> {
+        for _ in 0..self.churn {
+            let secrets = self.secrets.iter().map(String::as_str);
+            let signer = Signer::new(self.scheme.as_str(), secrets)?;
+            let headers = signer.sign("{}", SignOptions::default())?;
+            self.verifier()?.verify("{}", &headers)?.json::<Value>()?;
+        }
+        Ok("0")
+    }
+}
