@@ -1,5 +1,5 @@
 # Each part of the project adds its steps to these targets from make/*.mk.
-.PHONY: test lint bench bench-run package test-rust lint-rust lint-ruff
+.PHONY: test lint stress package test-rust lint-rust lint-scripts
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 SHELL := bash
@@ -13,10 +13,9 @@ VENV := $(TOOLS)/venv/installed
 SERVERS := $(TOOLS)/installed-servers
 CHROMIUM := $(TOOLS)/installed-chromium
 WASM_TOOLS := $(TOOLS)/installed-wasm
-BENCH_ROWS := $(CURDIR)/target/bench-rows.jsonl
 
 test: test-rust
-lint: lint-rust lint-ruff
+lint: lint-rust lint-scripts
 
 test-rust: $(SERVERS)
 	cargo test --locked -p hookseal --all-features
@@ -26,14 +25,10 @@ lint-rust:
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets --all-features -- -D warnings
 
-lint-ruff: $(VENV)
+lint-scripts: $(VENV)
 	ruff check
 	ruff format --check
-
-bench: $(VENV)
-	mkdir -p target && rm -f $(BENCH_ROWS)
-	$(MAKE) bench-run
-	python benches/report.py $(BENCH_ROWS)
+	mypy --strict benches/*.py scripts/*.py
 
 $(VENV): requirements-dev.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Please install Python 3.11 or later.")'

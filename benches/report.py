@@ -1,40 +1,77 @@
-"""Turns the rows that the benchmarks print into one table, and checks the targets.
-
-usage: report.py ROWS.jsonl [--page docs/performance.md]
-
-A row is one subject's samples, one for each round. Rows with the same suite, interface and case
-were timed in alternating rounds of one run, so their samples pair up.
-"""
+"""Prints one run's rows as Markdown tables, after a verdict on each target."""
 
 import argparse
-import json
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from statistics import median
+
+import chart
+import targets
+from rows import Case, read
+
+SUITES = {
+    "verify": "Verifying and signing",
+    "inbox": "The inbox",
+    "http": "Whole requests",
+    "sender": "The sender",
+    "start-up": "Start-up",
+}
+INTERFACES = {
+    "rust": "Rust",
+    "python": "Python",
+    "node": "Node",
+    "wasm-node": "wasm in Node",
+    "wasm-chromium": "wasm in Chromium",
+    "wasm-workerd": "wasm in workerd",
+    "serve": "`serve`",
+    "command line": "Command line",
+}
+CHARTED = "daval 1 KiB"
+RESULTS = "<!-- `make bench-page` writes what follows. -->\n"
 
 
-@dataclass(frozen=True)
-class Row:
-    suite: str
-    interface: str
-    case: str
-    subject: str
-    role: str
-    unit: str
-    samples: list[float]
+def table(head: list[str], rows: Iterable[list[str]]) -> str:
+    lines = ["| " + " | ".join(cells) + " |" for cells in [head, *rows]]
+    return "\n".join([lines[0], "|---" * len(head) + "|", *lines[1:]])
 
-    @property
-    def value(self) -> float:
-        return median(self.samples)
 
-    def speedups(self, other: "Row") -> list[float]:
-        """How many times better this is than `other`, in each round."""
-        pairs = zip(self.samples, other.samples, strict=False)
-        return [a / b if self.unit == "per_s" else b / a for a, b in pairs if a and b]
+def cells(case: Case) -> list[str]:
+    peers = sorted(case.having("peer"), key=case.ours.speedup)
+    lead = ""
+    if peers:
+        median, rounds = case.ours.speedup(peers[0]), case.ours.speedups(peers[0])
+        stress = "**" if round(median, 2) < 1 else ""
+        lead = f"{stress}{median:.2f}x{stress} ({min(rounds):.2f} to {max(rounds):.2f})"
+    floors = [f"{row.subject} {row} ({case.ours.speedup(row):.0%})" for row in case.having("floor")]
+    named = "; ".join(f"{row.subject} {row}" for row in peers)
+    return [INTERFACES[case.interface], case.name, str(case.ours), named, lead, "; ".join(floors)]
 
-    def __str__(self) -> str:
-        value, unit = self.value, {"per_s": "/s", "percent": "%"}.get(self.unit, f" {self.unit}")
-        if self.unit == "ns" and value >= 10_000:
-            value, unit = (value / 1e6, " ms") if value >= 1e7 else (value / 1e3, " µs")
-        return f"{value:,.0f}{unit}" if value >= 100 else f"{value:.3g}{unit}"
+
+def sections(cases: list[Case]) -> Iterator[str]:
+    yield "## Targets"
+    yield table(["Case", "Target", "Measured", "Verdict"], targets.verdicts(cases))
+    for suite, title in SUITES.items():
+        chosen = [case for case in cases if case.suite == suite]
+        chosen.sort(key=lambda case: list(INTERFACES).index(case.interface))
+        yield f"## {title}"
+        head = ["Interface", "Case", "hookseal", "Peers", "Lead", "Floor"]
+        yield table(head, map(cells, chosen))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rows", type=Path)
+    parser.add_argument("--page", type=Path, help="write into this page, and draw its chart")
+    arguments = parser.parse_args()
+    cases = read(arguments.rows)
+    text = "\n\n".join(sections(cases)) + "\n"
+    if not (page := arguments.page):
+        return print(text)
+    page.write_text(page.read_text().partition(RESULTS)[0] + RESULTS + "\n" + text)
+    charted = {case.interface: case for case in cases if case.name == CHARTED}
+    groups = {label: charted[name] for name, label in INTERFACES.items() if name in charted}
+    picture = chart.draw("Time to verify a 1 KiB request (shorter is better)", groups)
+    (page.parent / "images/speed.svg").write_text(picture)
+
+
+if __name__ == "__main__":
+    main()

@@ -51,9 +51,6 @@ class Case:
     def having(self, role: str) -> list[Row]:
         return [row for row in self.rows if row.role == role]
 
-    def best(self, rows: list[Row]) -> Row | None:
-        return min(rows, key=self.ours.speedup, default=None)
-
 
 def read(path: Path) -> list[Case]:
     cases: dict[tuple[str, str, str], Case] = {}

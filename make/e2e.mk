@@ -1,4 +1,4 @@
-.PHONY: build-e2e test-e2e stress stress-e2e
+.PHONY: build-e2e test-e2e stress-e2e
 
 test: test-e2e
 stress: stress-e2e

@@ -1,4 +1,4 @@
-.PHONY: bench-serve stress stress-serve
+.PHONY: bench-serve stress-serve
 
 bench-run: bench-serve
 stress: stress-serve

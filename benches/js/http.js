@@ -33,7 +33,7 @@ async function send(bytes, caller) {
   assert(answer.latin1Slice(9, 12) === "200");
 }
 
-const nothing = to("/nothing", floor("doing nothing", send));
+const nothing = to("/nothing", floor("empty route", send));
 for (const path of ["/nothing", "/ours/Receiver/memory", "/peer/Receiver/memory"]) {
   await perSecond(to(path, nothing), CALLERS, 3000);
 }
@@ -47,7 +47,7 @@ for (const kind of ["Receiver", "Inbox"]) {
     ];
     print(
       await compareRates(
-        { suite: "http", interface: framework, case: `${kind} ${store}` },
+        { suite: "http", interface: "node", case: `${framework}, ${kind} on ${store}` },
         subjects,
         CALLERS,
         100,

@@ -16,7 +16,7 @@ const acknowledging = (inbox) =>
 for (const name of ["sqlite", "redis", "postgres"]) {
   const open = (namespace) =>
     new Inbox("daval", SECRET, { store: storeUrl(name, folder), namespace });
-  const labels = (what) => ({ suite: "inbox", interface: "node", case: `${name} ${what}` });
+  const labels = (what) => ({ suite: "inbox", interface: "node", case: `${name}, ${what}` });
   const theirs = await STORES[name](folder);
   const subjects = [
     acknowledging(open("acknowledge")),
@@ -25,14 +25,7 @@ for (const name of ["sqlite", "redis", "postgres"]) {
     ),
   ];
   for (const callers of [1, 16, 64]) {
-    print(
-      await compareRates(
-        labels(`${callers} caller${callers > 1 ? "s" : ""}`),
-        subjects,
-        callers,
-        120,
-      ),
-    );
+    print(await compareRates(labels(`${callers} at once`), subjects, callers, 120));
   }
 
   let onEvent;

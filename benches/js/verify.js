@@ -57,12 +57,12 @@ for (const label of ["1 KiB", "16 KiB"]) {
   ];
   const { run } = verifying(daval);
   await show(
-    `daval ${label} with id`,
+    `daval ${label} + id`,
     ours((n) => run(n).id),
     ...parsing,
   );
   await show(
-    `daval ${label} with json()`,
+    `daval ${label} + json()`,
     ours((n) => run(n).json()),
     ...parsing,
   );
@@ -83,13 +83,13 @@ const refusing = ({ run, ...subject }) => ({
   },
 });
 const throwing = peer("node:crypto by hand", (n) => parse(forged(n).body, forged(n).headers));
-await show("daval 1 KiB rejected", ...[verifying(forged), stripe(forged), throwing].map(refusing));
+await show("daval 1 KiB, rejected", ...[verifying(forged), stripe(forged), throwing].map(refusing));
 
 // The worst case of a rotation: only the second secret and the second signature match.
 const rotating = pool("daval", 1024, { secrets: ["whsec_next", SECRET] });
 const keys = [createSecretKey("whsec_previous", "utf8"), KEY];
 await show(
-  "daval 1 KiB two secrets",
+  "daval 1 KiB, two secrets",
   verifying(rotating, new Verifier("daval", ["whsec_previous", SECRET])),
   byHand(rotating, keys),
 );
@@ -110,17 +110,17 @@ for (const [name, [make, read]] of Object.entries(CONTAINERS)) {
   const theirs = peer("node:crypto by hand", (n) =>
     assert(isGenuine(requests(n).body, read(requests(n).headers))),
   );
-  await show(`daval 1 KiB from ${name}`, verifying(requests), theirs);
+  await show(`daval 1 KiB, ${name} headers`, verifying(requests), theirs);
 }
 
 await show(
-  "daval 1 KiB from text",
+  "daval 1 KiB, body as text",
   ours((n) => verifier.verify(daval(n).text, daval(n).headers)),
   stripe(daval),
 );
 
 await show(
-  "daval 1 KiB verifier per request",
+  "daval 1 KiB, verifier per request",
   ours((n) => new Verifier("daval", SECRET).verify(daval(n).body, daval(n).headers)),
   stripe(daval),
   byHand(daval, [SECRET]),
@@ -128,7 +128,7 @@ await show(
 
 const signer = new Signer("daval", SECRET);
 await show(
-  "daval 1 KiB sign",
+  "daval 1 KiB, sign",
   ours((n) => signer.sign(daval(n).body)),
   peer("stripe", (n) =>
     webhooks.generateTestHeaderString({ payload: daval(n).text, secret: SECRET }),

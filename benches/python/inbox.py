@@ -112,7 +112,7 @@ def main(folder: str) -> None:
         }
         for callers in CALLERS:
             rates = {subject: partial(rate, it, callers) for subject, it in handlers.items()}
-            case = f"{name}, {callers} caller{'s' * (callers > 1)}"
+            case = f"{name}, {callers} at once"
             alternate("inbox", case, "per_s", rates, rounds=3)
         emit("inbox", f"{name}, drain", "hookseal", "per_s", [drain(url)])
         at_rest(name, url)

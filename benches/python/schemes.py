@@ -80,7 +80,7 @@ def schemes() -> None:
         subjects = {"hookseal": f"verifier.verify(body, headers{url})"}
         subjects.update([SDKS[scheme]] if scheme in SDKS else [])
         verifier = hookseal.Verifier(scheme, signer.public_keys or HEX)
-        race("schemes", f"{scheme} 1 KiB", requests, subjects, verifier=verifier, **NAMES)
+        race("verify", f"{scheme} 1 KiB", requests, subjects, verifier=verifier, **NAMES)
 
 
 def milliseconds(code: str, arguments: str) -> float:
@@ -103,14 +103,14 @@ def starts() -> None:
         "stripe": "stripe.WebhookSignature.verify_header("
         "body, headers['Stripe-Signature'], secret)",
     }
-    for case, verifies in {"import": False, "import and first request": True}.items():
+    for case, verifies in {"import": False, "import and first verify": True}.items():
         subjects = {
             name: partial(milliseconds, f"import {name}; {code if verifies else 'pass'}", arguments)
             for name, code in first_requests.items()
         }
         for warm_the_bytecode_cache in subjects.values():
             warm_the_bytecode_cache()
-        alternate("startup", case, "ms", subjects, rounds=3)
+        alternate("start-up", case, "ms", subjects, rounds=3)
 
 
 if __name__ == "__main__":

@@ -102,7 +102,7 @@ def uses() -> None:
     refusing = {name: caught(statement) for name, statement in subjects("daval").items()}
     compare("daval 1 KiB, rejected", signed("daval", KIB, OTHER), refusing)
     compare(
-        "daval 1 KiB, two secrets and two signatures",
+        "daval 1 KiB, two secrets",
         signed("daval", KIB, ["whsec_unknown", SECRET]),
         {
             "hookseal": "rotating.verify(body, headers)",

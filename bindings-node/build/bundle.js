@@ -25,10 +25,13 @@ export async function bundle() {
   await Promise.all([buildForNode(), buildForWeb()]);
   runInstalled("typescript/bin/tsc", ["--project", "tsconfig.json"]);
   put(inRoot("lib/types/package.json"), '{ "type": "commonjs" }\n');
-  for (const name of ["index", "lite", "capture", "testing"]) {
-    const declarations = `export * from "./types/bindings-node/src/${name}.js";\n`;
-    for (const ending of ["d.ts", "d.cts"]) put(inRoot(`lib/${name}.${ending}`), declarations);
-  }
+}
+
+/** TypeScript looks for a file's declarations beside it. */
+function declare(output, entry) {
+  const lib = output.startsWith("web/") ? ".." : ".";
+  const declarations = `export * from "${lib}/types/bindings-node/src/${entry}.js";\n`;
+  put(inRoot("lib", output.replace(/(c?)js$/, "d.$1ts")), declarations);
 }
 
 /** CommonJS, with an ES module that passes the same objects on. */
@@ -50,6 +53,7 @@ async function buildForNode() {
     put(inRoot(`lib/${name}.link.cjs`), `exports.all = require("./${name}.cjs");\n`);
     const passOn = `export const { ${await exportsOf(entry)} } = link.all;`;
     put(inRoot(`lib/${name}.js`), `import link from "./${name}.link.cjs";\n${passOn}\n`);
+    for (const ending of ["js", "cjs"]) declare(`${name}.${ending}`, entry);
   }
 }
 
@@ -60,6 +64,7 @@ async function buildForWeb() {
     for (const [runtime, importOf] of Object.entries(WEB_RUNTIMES)) {
       const external = { "./shared.js": "./shared.js", "#wasm": importOf?.(module) };
       await compile(source(entry), `web/${name}.${runtime}.js`, { module, external });
+      declare(`web/${name}.${runtime}.js`, entry);
     }
   }
 }

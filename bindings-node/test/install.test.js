@@ -144,7 +144,7 @@ test("it has no dependencies and no scripts", () => {
 
 test("publint and attw find no fault", () => {
   run(folder, tool("publint"), ["run", "--strict", tarball()]);
-  run(folder, tool("attw"), ["--profile=node16", tarball()]);
+  run(folder, tool("attw"), [tarball()]);
 });
 
 for (const [name, limitKiB] of Object.entries({ lite: 86, full: 138 })) {

@@ -12,10 +12,6 @@ use crate::json;
 #[pyclass(module = "hookseal", frozen, generic)]
 pub(crate) struct Event(Source);
 
-#[expect(
-    clippy::large_enum_variant,
-    reason = "a box would cost every request an allocation"
-)]
 enum Source {
     /// The body is the caller's `bytes` object.
     Request(hookseal::Event<PyBackedBytes>),

@@ -233,6 +233,20 @@ def test_twilio_url_is_the_one_that_was_sent(serve):
         assert send(url, b"Body=hi", headers, query + "1").status == 401
 
 
+@pytest.mark.parametrize("through_blueprint", [False, True])
+def test_flask_inbox_handlers_have_the_application_context(through_blueprint):
+    app, names = flask.Flask("bot"), []
+    inbox = hookseal.Inbox("daval", SECRET, store="memory:")
+    inbox.on("*")(lambda _: names.append(flask.current_app.name))
+    blueprint = flask.Blueprint("hooks", __name__)
+    hookseal.flask.mount(blueprint if through_blueprint else app, "/hooks", inbox)
+    app.register_blueprint(blueprint)
+    body, headers = daval()
+    with inbox:
+        assert app.test_client().post("/hooks", data=body, headers=headers).status_code == 200
+        assert wait_until(lambda: names, "the handler") == ["bot"]
+
+
 def test_django_commits_a_handlers_writes_before_its_event_is_done():
     receiver = hookseal.Receiver("daval", SECRET, store="memory:")
     receiver.on("*")(lambda _: [django.db.connection.in_atomic_block])

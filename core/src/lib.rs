@@ -66,4 +66,3 @@ pub use store::StoreError;
 #[doc(hidden)]
 pub use timestamp::now as unix_now;
 pub use verifier::Verifier;
-

@@ -2,7 +2,7 @@
 
 import json
 import random
-import resource
+import subprocess
 import time
 from collections import Counter
 from contextlib import contextmanager, suppress
@@ -27,13 +27,16 @@ def full_disk(processes):
     def limit(size):
         for process in processes:
             with suppress(psutil.NoSuchProcess):
-                process.rlimit(resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+                # Under root, PostgreSQL was started as another user, who owns its limits.
+                command = ["prlimit", f"--pid={process.pid}", f"--fsize={size}:"]
+                result = subprocess.run(command, user=process.uids().real)
+                assert result.returncode == 0 or not process.is_running()
 
     limit(0)
     try:
         yield
     finally:
-        limit(resource.RLIM_INFINITY)
+        limit("unlimited")
 
 
 class Storm:

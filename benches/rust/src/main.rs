@@ -177,18 +177,18 @@ fn variations(body: &[u8]) {
     let bad = request("probara", &[OLD_SECRET], body);
     let both = request("probara", &[ANY_SECRET, OLD_SECRET], body);
 
-    let mut race = Race::new("probara 1 KiB rejected");
+    let mut race = Race::new("probara 1 KiB, rejected");
     race.ours(|| verifier.verify(black_box(body), &bad).is_err());
     race.peer("webhook-verify", || !peer(&bad, &secrets[..1]));
     race.run();
 
     let rotating = Verifier::new("probara", [SECRET, OLD_SECRET]).unwrap();
-    let mut race = Race::new("probara 1 KiB two secrets");
+    let mut race = Race::new("probara 1 KiB, two secrets");
     race.ours(|| rotating.verify(black_box(body), &both).is_ok());
     race.peer("webhook-verify", || peer(&both, &secrets));
     race.run();
 
-    let mut race = Race::new("probara 1 KiB verifier per request");
+    let mut race = Race::new("probara 1 KiB, verifier per request");
     race.ours(|| {
         Verifier::new("probara", [SECRET])
             .unwrap()
@@ -206,7 +206,7 @@ fn variations(body: &[u8]) {
         timestamp: Some(1_800_000_000),
         url: None,
     };
-    let mut race = Race::new("probara 1 KiB sign");
+    let mut race = Race::new("probara 1 KiB, sign");
     race.ours(|| signer.sign(black_box(body), options).is_ok());
     race.peer("standardwebhooks", || {
         standard.sign("msg_1", 1_800_000_000, body).is_ok()

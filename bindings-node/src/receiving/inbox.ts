@@ -52,11 +52,11 @@ export class Inbox<const S extends Scheme = Scheme> extends Endpoint<S> {
   }
 
   /**
-   * Takes no further event, and waits for the running handlers: 30 seconds at most, by default.
+   * Takes no further event, and waits for the running handlers: 25 seconds at most, by default.
    * False if some did not finish; their events run again later. Requests are still accepted.
    */
   async stop(options: { timeoutSeconds?: number } = {}): Promise<boolean> {
-    const timeoutMs = whole("timeoutSeconds", options.timeoutSeconds, 1000) ?? 30_000;
+    const timeoutMs = whole("timeoutSeconds", options.timeoutSeconds, 1000) ?? 25_000;
     this.#state = "stopped";
     clearInterval(this.#keepAlive);
     this.#keepAlive = undefined;

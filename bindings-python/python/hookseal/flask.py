@@ -1,6 +1,7 @@
 """Flask: `hookseal.flask.mount(app, "/hooks", inbox)`."""
 
 from collections.abc import Callable
+from typing import Any
 from wsgiref.util import request_uri
 
 from flask import Blueprint, Flask, Request, Response, request
@@ -17,8 +18,17 @@ _current: LocalProxy[Request] = request  # type: ignore[assignment]
 def mount(app: Flask | Blueprint, path: str, endpoint: Endpoint) -> Callable[..., Response]:
     """Serve a `Receiver` or an `Inbox` at `path`, and return the view.
 
-    An inbox that has handlers and was never started starts with its first request.
+    An inbox that has handlers and was never started starts with its first request. Its `def`
+    handlers run in an application context, as a view does.
     """
+
+    def use_context_of(application: Any) -> None:
+        endpoint._on_thread = application.app_context
+
+    if isinstance(app, Flask):
+        use_context_of(app)
+    else:
+        app.record_once(lambda state: use_context_of(state.app))
 
     def view(**_path_parameters: object) -> Response:
         endpoint._ensure_workers(None)

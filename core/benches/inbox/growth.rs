@@ -23,19 +23,19 @@ pub(crate) fn measure(table: &mut Table) {
         db.execute_batch(&format!("{MILLION} {insert}")).unwrap();
         drop(db);
 
-        let case = format!("sqlite acknowledge, 16 at once, 1 million {kind}");
+        let case = format!("sqlite, 16 at once, 1 million {kind}");
         let inboxes = (full.inbox(), empty.inbox());
         for _ in 0..ROUNDS {
             table.ours(&case, "per_s", acknowledge(&inboxes.0, 16, 5000));
             table.add(
-                [&case, "hookseal, from empty", "floor", "per_s"],
+                [&case, "an empty store", "floor", "per_s"],
                 acknowledge(&inboxes.1, 16, 5000),
             );
         }
-        let case = format!("sqlite memory, 1 million {kind}");
+        let case = format!("sqlite, memory, 1 million {kind}");
         table.ours(&case, "MiB", resident_memory(&full));
         table.add(
-            [&case, "hookseal, from empty", "floor", "MiB"],
+            [&case, "an empty store", "floor", "MiB"],
             resident_memory(&Place::sqlite()),
         );
     }

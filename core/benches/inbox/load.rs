@@ -80,10 +80,10 @@ impl Table {
         }
     }
 
-    pub(crate) fn print(self) {
+    pub(crate) fn print(self, suite: &str) {
         for ([case, subject, role, unit], samples) in self.0 {
             let row = json!({
-                "suite": "inbox", "interface": "rust", "case": case,
+                "suite": suite, "interface": "rust", "case": case,
                 "subject": subject, "role": role, "unit": unit, "samples": samples,
             });
             println!("{row}");

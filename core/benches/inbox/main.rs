@@ -1,6 +1,6 @@
 //! Times the inbox on each store, beside hand-written code at the same durability.
 //!
-//! usage: inbox [sqlite] [servers] [workers] [growth]    (all four by default)
+//! usage: inbox [sqlite] [servers] [workers] [growth] [http]    (all by default)
 
 #![allow(
     clippy::unwrap_used,
@@ -10,6 +10,7 @@
 
 mod by_hand;
 mod growth;
+mod http;
 mod load;
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../../tests/receiving/servers.rs"]
@@ -33,6 +34,8 @@ use self::{
 
 const ROUNDS: usize = 5;
 
+type Measure = fn(&mut Table);
+
 fn main() {
     let words: Vec<_> = std::env::args()
         .skip(1)
@@ -43,33 +46,30 @@ fn main() {
     {
         return growth::print_resident_memory(url);
     }
-    let parts: [(_, fn(&mut Table)); 4] = [
-        ("sqlite", sqlite),
-        ("servers", servers),
-        ("workers", workers),
-        ("growth", growth::measure),
+    let parts: [(_, _, Measure); 5] = [
+        ("sqlite", "inbox", sqlite),
+        ("servers", "inbox", servers),
+        ("workers", "inbox", workers),
+        ("growth", "inbox", growth::measure),
+        ("http", "http", http::measure),
     ];
-    for (name, measure) in parts {
+    for (name, suite, measure) in parts {
         if words.is_empty() || words.iter().any(|word| word == name) {
             let mut table = Table::default();
             measure(&mut table);
-            table.print();
+            table.print(suite);
         }
     }
 }
 
 fn sqlite(table: &mut Table) {
     for (callers, count) in [(1, 1500), (16, 4000), (64, 4000)] {
-        let case = format!("sqlite acknowledge, {callers} at once");
+        let case = format!("sqlite, {callers} at once");
         for _ in 0..ROUNDS {
             let (ours, theirs) = (Place::sqlite(), Place::sqlite());
             table.ours(&case, "per_s", acknowledge(&ours.inbox(), callers, count));
             let store = by_hand::sqlite(&theirs.url["sqlite:".len()..]);
-            table.peer(
-                &case,
-                "rusqlite, a commit each",
-                rate(callers, count, || &store),
-            );
+            table.peer(&case, "rusqlite by hand", rate(callers, count, || &store));
         }
     }
 }
@@ -78,19 +78,19 @@ fn servers(table: &mut Table) {
     let (redis, postgres) = (Place::redis(), Place::postgres());
     for (callers, count) in [(1, 500), (16, 2000), (64, 2000)] {
         for _ in 0..ROUNDS {
-            let case = format!("redis acknowledge, {callers} at once");
+            let case = format!("redis, {callers} at once");
             table.ours(&case, "per_s", acknowledge(&redis.inbox(), callers, count));
             let theirs = rate(callers, count, || by_hand::redis(&redis.url));
-            table.peer(&case, "redis, a script call each", theirs);
+            table.peer(&case, "redis by hand", theirs);
 
-            let case = format!("postgres acknowledge, {callers} at once");
+            let case = format!("postgres, {callers} at once");
             table.ours(
                 &case,
                 "per_s",
                 acknowledge(&postgres.inbox(), callers, count),
             );
             let theirs = rate(callers, count, || by_hand::postgres(&postgres.url));
-            table.peer(&case, "tokio-postgres, an insert each", theirs);
+            table.peer(&case, "tokio-postgres by hand", theirs);
         }
     }
 }
@@ -118,7 +118,7 @@ fn workers(table: &mut Table) {
             times.iter().take(backlog + 1).for_each(drop);
             assert!(workers.stop(PATIENCE));
             table.ours(
-                &format!("{store} drain"),
+                &format!("{store}, drain"),
                 "per_s",
                 backlog as f64 / started.elapsed().as_secs_f64(),
             );
@@ -136,12 +136,12 @@ fn workers(table: &mut Table) {
             delays.sort();
             let p99 = delays[delays.len() * 99 / 100].as_secs_f64() * 1000.0;
             table.ours(
-                &format!("{store} acknowledgement to handler, p99"),
+                &format!("{store}, acknowledgement to handler, p99"),
                 "ms",
                 p99,
             );
             if round == 0 {
-                table.ours(&format!("{store} idle"), "percent", idle_percent());
+                table.ours(&format!("{store}, idle"), "percent", idle_percent());
             }
         }
     }

@@ -87,10 +87,14 @@ fn work_until_poisoned(place: &Place) {
     let inbox = place.inbox_with(|options| {
         (options.lease, options.max_attempts) = (Duration::from_millis(300), 4)
     });
-    inbox.on("poison", |_| Ok(kill_9())).unwrap();
-    inbox
-        .on("ping", |_| Ok(thread::sleep(Duration::from_millis(200))))
-        .unwrap();
+    let handler = |event: &hookseal::Event| {
+        match event.event_type() {
+            Some("poison") => kill_9(),
+            _ => thread::sleep(Duration::from_millis(200)),
+        }
+        Ok(())
+    };
+    inbox.on("*", handler).unwrap();
     let _workers = inbox.start().unwrap();
     wait_until_idle(&inbox);
 }

@@ -90,7 +90,7 @@ fn inbox_retries_an_async_handler(place: &Place) {
     assert!(inbox.on_async("*", handler.clone()).is_err());
     let inside = runtime.enter();
     let workers = inbox
-        .on_failure(failures.codes())
+        .on_failed(failures.codes())
         .on_async("*", handler)
         .unwrap()
         .start()
@@ -155,7 +155,7 @@ fn consumed_body_is_the_applications_fault() {
         Place::memory().inbox(),
         Seen::default(),
     );
-    inbox.on_rejection(seen.codes());
+    inbox.on_rejected(seen.codes());
     let consume = map_request(|request: Request| async { request.map(|_| Body::empty()) });
     let address = serve(
         &runtime,

@@ -78,7 +78,7 @@ fn event_comes_back_from_the_store_unchanged(place: &Place) {
 fn failures_are_retried_then_dead_then_replayed(place: &Place) {
     let inbox = place.inbox_with(|options| options.max_attempts = 3);
     let (seen, (kinds, failures)) = (Seen::default(), mpsc::channel());
-    inbox.on_failure(move |report| kinds.send(report.kind.clone()).unwrap());
+    inbox.on_failed(move |report| kinds.send(report.kind.clone()).unwrap());
     let handler = seen.ids_then(|run| {
         if run <= 3 {
             Err("two\nlines\0".into())
@@ -244,7 +244,7 @@ fn hung_handler_times_out_and_frees_its_place(place: &Place) {
     });
     let (seen, failures, gate) = (Seen::default(), Seen::default(), Gate::default());
     inbox
-        .on_failure(failures.codes())
+        .on_failed(failures.codes())
         .on("*", seen.ids_then(gate.waiter()))
         .unwrap();
     let _workers = inbox.start().unwrap();

@@ -1,4 +1,5 @@
 //! Receivers and inboxes on every store, against real servers.
+#![cfg(test)]
 
 mod batches;
 mod crashes;

@@ -53,7 +53,7 @@ fn failed_handler_runs_again(place: &Place) {
         _ => Ok(()),
     });
     receiver
-        .on_failure(failures.codes())
+        .on_failed(failures.codes())
         .on("*", handler)
         .unwrap();
     let statuses = [(); 4].map(|()| ping("a").to_receiver(&receiver));

@@ -15,8 +15,8 @@ fn rejections_are_reported_and_not_revealed() {
         Seen::default(),
     );
     inbox
-        .on_rejection(|_| panic!("a broken hook"))
-        .on_rejection(seen.codes());
+        .on_rejected(|_| panic!("a broken hook"))
+        .on_rejected(seen.codes());
     let forged = Signed {
         body: ping("b").body,
         ..ping("a")

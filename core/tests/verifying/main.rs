@@ -1,5 +1,5 @@
 //! The verifier and the signer, through the public API.
-#![expect(clippy::unwrap_used, reason = "a test's helpers fail by panicking")]
+#![cfg(test)]
 
 mod batches;
 mod custom_schemes;

@@ -69,21 +69,9 @@ async fn throughput(endpoints: usize, label: &str) -> Result<()> {
             sender.await_pending(0).await?;
         }
     }
-    let shares: Vec<_> = ours
-        .iter()
-        .zip(&bare)
-        .map(|(ours, bare)| 100.0 * ours / bare)
-        .collect();
     let case = format!("deliveries to {label}");
     row(&case, "hookseal", "ours", "per_s", &ours);
     row(&case, "bare HTTP client", "floor", "per_s", &bare);
-    row(
-        &format!("{case}, share of a bare client"),
-        "hookseal",
-        "ours",
-        "percent",
-        &shares,
-    );
     Ok(())
 }
 

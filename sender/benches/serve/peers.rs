@@ -67,7 +67,7 @@ pub(crate) async fn flood(address: SocketAddr, bodies: Vec<String>) -> Result<()
 /// Answers 200 to everything, and notes when each body arrived.
 pub(crate) struct Sink {
     pub(crate) address: SocketAddr,
-    arrivals: Arc<Mutex<Vec<(Instant, Vec<u8>)>>>,
+    arrivals: Arc<Mutex<Vec<Arrival>>>,
 }
 
 impl Sink {
@@ -82,7 +82,7 @@ impl Sink {
     }
 
     /// Waits for exactly `count` requests.
-    pub(crate) async fn take(&self, count: usize) -> Result<Vec<(Instant, Vec<u8>)>> {
+    pub(crate) async fn take(&self, count: usize) -> Result<Vec<Arrival>> {
         let started = Instant::now();
         while self.arrivals.lock().len() < count && started.elapsed() < PATIENCE {
             tokio::time::sleep(Duration::from_millis(10)).await;
@@ -106,3 +106,6 @@ pub(crate) async fn hanging_peer() -> Result<SocketAddr> {
     });
     Ok(address)
 }
+
+/// When a body arrived, and the body.
+type Arrival = (Instant, Vec<u8>);

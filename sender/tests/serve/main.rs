@@ -1,10 +1,5 @@
 //! `hookseal serve`, driven over real HTTP on loopback.
-
-#![allow(
-    clippy::unwrap_used,
-    clippy::expect_used,
-    reason = "helpers fail a test by panicking"
-)]
+#![cfg(test)]
 
 mod admin;
 mod crashes;

@@ -30,7 +30,7 @@ const note = (step, event) => writeSync(settings.journal, `${step} ${process.pid
 
 async function handle(event) {
   note("start", event);
-  const { act } = event.json().data;
+  const act = event.json().data?.act;
   if (act === "pause") {
     await sleep(1);
   } else if (act === "fail_first" && !existsSync(`${gates}/${event.id}`)) {

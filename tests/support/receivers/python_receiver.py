@@ -21,7 +21,7 @@ def note(step, event):
 
 def handle(event):
     note("start", event)
-    match event.json()["data"].get("act"):
+    match (event.json()["data"] or {}).get("act"):
         case "pause":
             time.sleep(0.001)
         case "fail_first" if not (GATES / event.id).exists():

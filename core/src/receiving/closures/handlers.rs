@@ -52,11 +52,11 @@ impl Handlers {
         lock(&self.handlers)[number].clone()
     }
 
-    pub(super) fn on_rejection(&self, hook: impl Fn(&Report) + Send + Sync + 'static) {
+    pub(super) fn on_rejected(&self, hook: impl Fn(&Report) + Send + Sync + 'static) {
         lock(&self.rejection_hooks).push(Arc::new(hook));
     }
 
-    pub(super) fn on_failure(&self, hook: impl Fn(&Report) + Send + Sync + 'static) {
+    pub(super) fn on_failed(&self, hook: impl Fn(&Report) + Send + Sync + 'static) {
         lock(&self.failure_hooks).push(Arc::new(hook));
     }
 

@@ -66,14 +66,14 @@ impl Inbox {
     }
 
     /// Calls `hook` for each request that is not verified.
-    pub fn on_rejection(&self, hook: impl Fn(&Report) + Send + Sync + 'static) -> &Self {
-        self.handlers.on_rejection(hook);
+    pub fn on_rejected(&self, hook: impl Fn(&Report) + Send + Sync + 'static) -> &Self {
+        self.handlers.on_rejected(hook);
         self
     }
 
     /// Calls `hook` each time an attempt fails. The report says whether the event is now dead.
-    pub fn on_failure(&self, hook: impl Fn(&Report) + Send + Sync + 'static) -> &Self {
-        self.handlers.on_failure(hook);
+    pub fn on_failed(&self, hook: impl Fn(&Report) + Send + Sync + 'static) -> &Self {
+        self.handlers.on_failed(hook);
         self
     }
 

@@ -56,14 +56,14 @@ impl Receiver {
     }
 
     /// Calls `hook` for each request that is not verified.
-    pub fn on_rejection(&self, hook: impl Fn(&Report) + Send + Sync + 'static) -> &Self {
-        self.handlers.on_rejection(hook);
+    pub fn on_rejected(&self, hook: impl Fn(&Report) + Send + Sync + 'static) -> &Self {
+        self.handlers.on_rejected(hook);
         self
     }
 
     /// Calls `hook` each time a handler fails.
-    pub fn on_failure(&self, hook: impl Fn(&Report) + Send + Sync + 'static) -> &Self {
-        self.handlers.on_failure(hook);
+    pub fn on_failed(&self, hook: impl Fn(&Report) + Send + Sync + 'static) -> &Self {
+        self.handlers.on_failed(hook);
         self
     }
 

@@ -17,6 +17,7 @@ use crate::{
         StoreError,
         backend::{Backend, Connector, TIMEOUT},
         location::{ServerUrl, invalid},
+        process::FORK,
     },
 };
 
@@ -84,6 +85,7 @@ impl Server {
 
 impl Connector for Server {
     fn connect(&self) -> Result<Box<dyn Backend>, StoreError> {
+        let _not_forking = FORK.read();
         let tls = self.trust.connector()?;
         let runtime = Builder::new_current_thread().enable_all().build();
         let driver = Driver {

@@ -2,7 +2,7 @@
 
 mod durability;
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use redis::{
     Client, Connection, ConnectionInfo, FromRedisValue, IntoConnectionInfo, RedisError, Script,
@@ -16,11 +16,11 @@ use super::{
     error::FORMAT,
     location::{ServerUrl, invalid},
     op::Flat,
+    process::FORK,
 };
 use crate::ConfigError;
 
 const SCRIPT: &str = include_str!("script.lua");
-static SCRIPT_HASH: LazyLock<String> = LazyLock::new(|| Script::new(SCRIPT).get_hash().into());
 const FORMAT_KEY: &str = "hookseal:format";
 const OUT_OF_MEMORY: i64 = 5;
 
@@ -100,11 +100,12 @@ impl Server {
 
 impl Connector for Server {
     fn connect(&self) -> Result<Box<dyn Backend>, StoreError> {
-        let name = self.describe();
+        let (name, _not_forking) = (self.describe(), FORK.read());
         let connection = self.open().map_err(|cause| failure(&name, &cause))?;
         let mut redis = Redis {
             connection,
             name,
+            script: Script::new(SCRIPT),
             durability: Durability::new(self.warning.clone()),
         };
         match redis.query(cmd("GET").arg(FORMAT_KEY))? {
@@ -128,6 +129,7 @@ impl Connector for Server {
 struct Redis {
     connection: Connection,
     name: String,
+    script: Script,
     durability: Durability,
 }
 
@@ -144,7 +146,7 @@ impl Redis {
         calls: impl IntoIterator<Item = (&'a str, &'a str, Flat<'a>)>,
     ) -> Result<Vec<Value>, StoreError> {
         let mut command = cmd("EVALSHA");
-        command.arg(&*SCRIPT_HASH).arg(0);
+        command.arg(self.script.get_hash()).arg(0);
         for (scope, key, flat) in calls {
             command.arg(flat.verb).arg(scope).arg(key).arg(flat.token);
             command
