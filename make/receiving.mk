@@ -10,4 +10,4 @@ test-pooler: $(SERVERS) $(TOOLS)/installed-pgbouncer
 	cargo test --locked -p hookseal --all-features --test receiving -- --ignored pooler
 
 bench-receiving: $(SERVERS)
-	cargo bench --locked -p hookseal --features sqlite,redis,postgres --bench inbox >>$(BENCH_ROWS)
+	cargo bench --locked -p hookseal --features axum,sqlite,redis,postgres --bench inbox >>$(BENCH_ROWS)
