@@ -1,5 +1,6 @@
 //! Python's many header containers, as the core's `Headers`.
 
+use std::borrow::Cow;
 use std::ops::Deref;
 
 use pyo3::exceptions::PyTypeError;
@@ -26,9 +27,11 @@ const ENVIRON_PREFIX: &str = "HTTP_";
 
 /// Headers taken out of their container, so that they can be read without the GIL.
 #[derive(Default)]
-pub(crate) struct Headers(SmallVec<[(Text, Text); 4]>);
+pub(crate) struct Headers<'p>(SmallVec<[(Name<'p>, Text); 3]>);
 
-impl hookseal::Headers for Headers {
+type Name<'p> = Cow<'p, [u8]>;
+
+impl hookseal::Headers for Headers<'_> {
     fn pairs(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
         self.0.iter().map(|(name, value)| (&**name, &**value))
     }
@@ -59,13 +62,13 @@ impl Picker {
     }
 }
 
-impl Headers {
+impl<'p> Headers<'p> {
     /// Adds the container's headers: those that `picker` wants, or all of them.
     #[inline]
     pub(crate) fn read(
         &mut self,
         container: &Bound<'_, PyAny>,
-        picker: Option<&Picker>,
+        picker: Option<&'p Picker>,
     ) -> PyResult<()> {
         let mut reader = Reader {
             found: self,
@@ -79,14 +82,14 @@ impl Headers {
     }
 }
 
-struct Reader<'a> {
-    found: &'a mut Headers,
-    picker: Option<&'a Picker>,
+struct Reader<'a, 'p> {
+    found: &'a mut Headers<'p>,
+    picker: Option<&'p Picker>,
     /// Whether a server made the text, by decoding the bytes it received as Latin-1.
     is_latin1: bool,
 }
 
-impl Reader<'_> {
+impl<'p> Reader<'_, 'p> {
     #[inline]
     fn dict(&mut self, dict: &Bound<'_, PyDict>) -> PyResult<()> {
         if dict.contains(intern!(dict.py(), "REQUEST_METHOD"))? {
@@ -100,11 +103,11 @@ impl Reader<'_> {
     }
 
     /// An environ is long and its keys have one spelling, so they are looked up.
-    fn environ(&mut self, environ: &Bound<'_, PyDict>, picker: &Picker) -> PyResult<()> {
+    fn environ(&mut self, environ: &Bound<'_, PyDict>, picker: &'p Picker) -> PyResult<()> {
         let keys = picker.environ_keys(environ.py());
         for (key, name) in keys.iter().zip(picker.scheme.header_names()) {
             if let Some(value) = environ.get_item(key)? {
-                self.values(name.as_bytes(), &value)?;
+                self.add(name.as_bytes().into(), &value)?;
             }
         }
         Ok(())
@@ -168,63 +171,64 @@ impl Reader<'_> {
         if let Some(key) = name.strip_prefix(ENVIRON_PREFIX.as_bytes()) {
             return self.environ_entry(key, value);
         }
-        if self.wants(name) {
-            self.values(name, value)?;
-        }
-        Ok(())
+        self.wanted(name)
+            .map_or(Ok(()), |name| self.add(name, value))
     }
 
     #[cold]
     fn environ_entry(&mut self, key: &[u8], value: &Bound<'_, PyAny>) -> PyResult<()> {
         let name = String::from_utf8_lossy(key).replace('_', "-");
-        if self.wants(name.as_bytes()) {
-            self.values(name.as_bytes(), value)?;
-        }
-        Ok(())
+        self.wanted(name.as_bytes())
+            .map_or(Ok(()), |name| self.add(name, value))
     }
 
     #[inline]
-    fn wants(&self, name: &[u8]) -> bool {
-        self.picker
-            .is_none_or(|picker| picker.scheme.reads_header(name))
-    }
-
-    fn values(&mut self, name: &[u8], value: &Bound<'_, PyAny>) -> PyResult<()> {
-        let is_text = value.is_instance_of::<PyString>() || value.is_instance_of::<PyBytes>();
-        if !is_text && (value.is_instance_of::<PyList>() || value.is_instance_of::<PyTuple>()) {
-            return value
-                .try_iter()?
-                .try_for_each(|value| self.value(name, &value?));
-        }
-        self.value(name, value)
+    fn wanted(&self, name: &[u8]) -> Option<Name<'p>> {
+        Some(match self.picker {
+            Some(picker) => picker.scheme.header_name(name)?.as_bytes().into(),
+            None => name.to_vec().into(),
+        })
     }
 
     #[inline]
-    fn value(&mut self, name: &[u8], value: &Bound<'_, PyAny>) -> PyResult<()> {
-        let value = if let Ok(text) = value.cast::<PyString>() {
-            self.text(text.clone())
-        } else if let Ok(bytes) = value.extract() {
-            Text::Bytes(bytes)
-        } else if value.is_none() {
+    fn add(&mut self, name: Name<'p>, value: &Bound<'_, PyAny>) -> PyResult<()> {
+        if let Ok(text) = value.cast_exact::<PyString>()
+            && let Ok(text) = PyBackedStr::try_from(text.clone())
+            && (!self.is_latin1 || text.is_ascii())
+        {
+            self.found.0.push((name, Text::Str(text)));
             return Ok(());
-        } else {
-            self.text(value.str()?)
-        };
-        let name = Text::Copied(SmallVec::from_slice(name));
-        self.found.0.push((name, value));
+        }
+        self.add_other(name, value)
+    }
+
+    fn add_other(&mut self, name: Name<'p>, value: &Bound<'_, PyAny>) -> PyResult<()> {
+        if !(value.is_instance_of::<PyList>() || value.is_instance_of::<PyTuple>()) {
+            let text = self.text(value)?;
+            self.found.0.push((name, text));
+            return Ok(());
+        }
+        for value in value.try_iter()? {
+            let text = self.text(&value?)?;
+            self.found.0.push((name.clone(), text));
+        }
         Ok(())
     }
 
-    #[inline]
-    fn text(&self, text: Bound<'_, PyString>) -> Text {
-        match PyBackedStr::try_from(text.clone()) {
-            Ok(text) if self.is_latin1 && !text.is_ascii() => {
-                let bytes = text.chars().map(u8::try_from).collect::<Result<_, _>>();
-                bytes.map_or(Text::Str(text), Text::Copied)
-            }
-            Ok(text) => Text::Str(text),
-            Err(_) => Text::Copied(text.to_string_lossy().as_bytes().into()),
+    fn text(&self, value: &Bound<'_, PyAny>) -> PyResult<Text> {
+        if let Ok(bytes) = value.extract() {
+            return Ok(Text::Bytes(bytes));
         }
+        if value.is_none() {
+            return Ok(Text::Copied(Vec::new()));
+        }
+        let text = value.cast().cloned().or_else(|_| value.str())?;
+        let text = text.to_string_lossy();
+        let latin1 = || text.chars().map(|each| each.try_into().ok()).collect();
+        let bytes = self.is_latin1.then(latin1).flatten();
+        Ok(Text::Copied(
+            bytes.unwrap_or_else(|| text.as_bytes().into()),
+        ))
     }
 }
 
@@ -258,7 +262,7 @@ fn not_headers() -> PyErr {
 enum Text {
     Str(PyBackedStr),
     Bytes(PyBackedBytes),
-    Copied(SmallVec<[u8; 32]>),
+    Copied(Vec<u8>),
 }
 
 impl Deref for Text {

@@ -1,29 +1,21 @@
 //! JSON to Python objects, with the results of `json.loads`.
 
 use hookseal::VerificationError;
-use jiter::{JsonErrorType, PythonParse, StringCacheMode};
+use jiter::{JiterErrorType, JsonErrorType, LinePosition};
 use pyo3::exceptions::{PyRecursionError, PyValueError};
 use pyo3::prelude::*;
 
+use crate::document::{self, Failure};
 use crate::error::{invalid_option, refused};
 
 pub(crate) fn parse<'py>(py: Python<'py>, json: &[u8]) -> PyResult<Bound<'py, PyAny>> {
-    let parser = PythonParse {
-        allow_inf_nan: true,
-        // A cache of values would keep customers' data alive after its event.
-        cache_mode: StringCacheMode::Keys,
-        ..PythonParse::default()
-    };
-    let error = match parser.python_parse(py, json) {
+    let (index, is_beyond_jiter) = match document::build(py, json).map_err(|failure| *failure) {
         Ok(value) => return Ok(value),
-        Err(error) => error,
+        Err(Failure::Python(error)) => return Err(error),
+        Err(Failure::TooDeep) => (0, true),
+        Err(Failure::Json(error)) => (error.index, is_lone_surrogate(&error.error_type)),
     };
-    // `json.loads` takes lone surrogates and deeper nesting, which jiter does not.
-    if let JsonErrorType::LoneLeadingSurrogateInHexEscape
-    | JsonErrorType::UnexpectedEndOfHexEscape
-    | JsonErrorType::RecursionLimitExceeded = error.error_type
-        && let Ok(text) = str::from_utf8(json)
-    {
+    if is_beyond_jiter && let Ok(text) = str::from_utf8(json) {
         match py.import("json")?.call_method1("loads", (text,)) {
             // These hold the body, so they are not passed on.
             Err(error) if error.is_instance_of::<PyValueError>(py) => {}
@@ -31,12 +23,21 @@ pub(crate) fn parse<'py>(py: Python<'py>, json: &[u8]) -> PyResult<Bound<'py, Py
             result => return result,
         }
     }
-    let position = error.get_position(json);
+    let position = LinePosition::find(json, index);
     Err(refused(VerificationError::InvalidPayload {
-        problem: "is not valid JSON, or is nested too deeply",
+        problem: "is not valid JSON, or is nested past Python's recursion limit",
         line: position.line,
         column: position.column,
     }))
+}
+
+/// `json.loads` takes these, and jiter does not.
+fn is_lone_surrogate(error: &JiterErrorType) -> bool {
+    use JsonErrorType::{LoneLeadingSurrogateInHexEscape, UnexpectedEndOfHexEscape};
+    matches!(
+        error,
+        JiterErrorType::JsonError(LoneLeadingSurrogateInHexEscape | UnexpectedEndOfHexEscape)
+    )
 }
 
 /// The JSON text of the option `name`.

@@ -5,6 +5,7 @@
 #![forbid(unsafe_code)]
 
 mod body;
+mod document;
 mod error;
 mod event;
 mod headers;

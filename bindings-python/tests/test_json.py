@@ -87,6 +87,7 @@ def test_damaged_documents_fail_alike():
         r'["\ude00\ud83d\n", {"\udfff": 1}]',
         "[NaN, Infinity, -Infinity]",
         "9" * 4000,
+        "[" * 200 + "]" * 200,
         "[" * 400 + "]" * 400,
         b"\xef\xbb\xbf{}",
     ],
@@ -96,8 +97,23 @@ def test_edge_parses_alike(text):
     assert repr(event_of(text).json()) == repr(json.loads(text))
 
 
+def test_more_names_than_are_remembered_parse_alike():
+    text = json.dumps([{f"año {n}" * (1 + n % 9): n for n in range(9000)}] * 2)
+    assert event_of(text).json() == json.loads(text)
+
+
 @pytest.mark.parametrize(
-    "text", ["", b'"\xff"', "[" * 1_000_000, r'["\ud83d", private]', "9" * 100_000], ids=len
+    "text",
+    [
+        "",
+        b'"\xff"',
+        b'{"\xff":1}',
+        '{"\n":1}',
+        "[" * 1_000_000,
+        r'["\ud83d", private]',
+        "9" * 100_000,
+    ],
+    ids=len,
 )
 def test_invalid_payload_does_not_carry_the_body(text):
     with raises("invalid_payload") as caught:

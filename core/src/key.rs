@@ -1,6 +1,11 @@
 //! Keys, prepared once so that a request pays only for hashing its own bytes.
 
-use hmac::{Hmac, KeyInit, Mac};
+use std::mem::ManuallyDrop;
+
+use hmac::block_api::HmacCore;
+use hmac::digest::Output;
+use hmac::digest::block_api::{Buffer, FixedOutputCore, UpdateCore};
+use hmac::{EagerHash, KeyInit};
 use sha2::Sha256;
 use zeroize::Zeroizing;
 
@@ -25,11 +30,11 @@ pub(crate) enum Purpose {
 
 #[derive(Clone)]
 enum Material {
-    HmacSha256(Hmac<Sha256>),
+    HmacSha256(HmacCore<Sha256>),
     #[cfg(feature = "sha1")]
-    HmacSha1(Hmac<sha1::Sha1>),
+    HmacSha1(HmacCore<sha1::Sha1>),
     #[cfg(feature = "sha512")]
-    HmacSha512(Box<Hmac<sha2::Sha512>>),
+    HmacSha512(Box<HmacCore<sha2::Sha512>>),
     Token(Zeroizing<Vec<u8>>),
     #[cfg(feature = "ed25519")]
     Ed25519(Box<crate::ed25519::Key>),
@@ -163,10 +168,14 @@ fn keyed<M: KeyInit>(key: &[u8]) -> Result<M, &'static str> {
 }
 
 #[inline]
-fn mac<M: Mac + Clone>(keyed: &M, message: &Message<'_>) -> Tag {
-    let mut mac = keyed.clone();
-    message.write(|bytes| mac.update(bytes));
-    Tag::new(mac.finalize().as_bytes())
+fn mac<D: EagerHash>(keyed: &HmacCore<D>, message: &Message<'_>) -> Tag {
+    // Hashing replaces the copy's keyed state, so nothing is left to wipe.
+    let mut mac = ManuallyDrop::new(keyed.clone());
+    let mut buffer = ManuallyDrop::new(Buffer::<HmacCore<D>>::default());
+    let mut tag = Output::<HmacCore<D>>::default();
+    message.write(|bytes| buffer.digest_blocks(bytes, |blocks| mac.update_blocks(blocks)));
+    mac.finalize_fixed_core(&mut buffer, &mut tag);
+    Tag::new(&tag)
 }
 
 /// In a scheme with both kinds of version, a secret is asymmetric only if its prefix says so.

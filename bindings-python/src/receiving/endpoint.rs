@@ -115,7 +115,7 @@ impl Endpoint {
     pub(super) fn admit<T: Send>(
         &self,
         RawRequest(body, headers, method, url): RawRequest<'_>,
-        admit: impl Send + FnOnce(&Request<'_, Headers>) -> Admission<T>,
+        admit: impl Send + FnOnce(&Request<'_, Headers<'_>>) -> Admission<T>,
     ) -> PyResult<Admission<T>> {
         let bytes = match body::raw(&body) {
             Ok(bytes) => bytes,

@@ -99,10 +99,10 @@ impl Scheme {
             .map(|header| header.name.as_str())
     }
 
-    /// Whether `name`, in any letter case, is one of [`Self::header_names`].
+    /// `name` in lower case, if it is one of [`Self::header_names`] in any letter case.
     #[inline]
-    pub fn reads_header(&self, name: &[u8]) -> bool {
-        self.rules().header(name).is_some()
+    pub fn header_name(&self, name: &[u8]) -> Option<&str> {
+        Some(&self.rules().header(name)?.lower_case)
     }
 
     /// Whether the signature covers the body. Only Telegram's does not.

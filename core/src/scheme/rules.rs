@@ -42,7 +42,7 @@ pub(crate) struct Rules {
 
 pub(crate) struct Header {
     pub(crate) name: String,
-    lower_case: String,
+    pub(crate) lower_case: String,
     pub(crate) slot: usize,
     pub(crate) is_alias: bool,
 }
@@ -225,8 +225,10 @@ impl Header {
     /// Most servers hand names over in lower case, which is the quicker comparison.
     #[inline]
     fn is_named(&self, name: &[u8]) -> bool {
+        const CASE_BIT: u8 = b'a' ^ b'A';
         let ours = self.lower_case.as_bytes();
-        ours == name || ours.eq_ignore_ascii_case(name)
+        let ending = |name: &[u8]| name.last().map(|byte| byte | CASE_BIT);
+        ending(ours) == ending(name) && (ours == name || ours.eq_ignore_ascii_case(name))
     }
 }
 

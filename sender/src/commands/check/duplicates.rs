@@ -135,7 +135,7 @@ impl Duplicates<'_> {
         let first = requests.sign(&draft)?;
         let mut replay = first.clone();
         let is_spare_copy = |(name, value): &&mut (String, String)| {
-            *value == draft.id && !requests.scheme().reads_header(name.as_bytes())
+            *value == draft.id && requests.scheme().header_name(name.as_bytes()).is_none()
         };
         let Some((name, value)) = replay.headers.iter_mut().find(is_spare_copy) else {
             let reason = "this scheme has no unsigned copy of a signed id";

@@ -151,7 +151,7 @@ impl Fault {
             Self::NoSchemeHeaders => {
                 request
                     .headers
-                    .retain(|(name, _)| !scheme.reads_header(name.as_bytes()));
+                    .retain(|(name, _)| scheme.header_name(name.as_bytes()).is_none());
                 "without any of the scheme's headers".to_owned()
             }
             Self::WholeHeader(text) => {
@@ -169,7 +169,7 @@ impl Fault {
                 let signed = request
                     .headers
                     .iter_mut()
-                    .filter(|(name, _)| scheme.reads_header(name.as_bytes()));
+                    .filter(|(name, _)| scheme.header_name(name.as_bytes()).is_some());
                 signed.for_each(|(_, value)| *value = value.replace(&now.to_string(), "soon"));
                 "whose timestamp is \"soon\"".to_owned()
             }
