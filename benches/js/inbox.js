@@ -1,9 +1,10 @@
 // Acknowledging beside hand-written code at the same durability, then the workers.
 import assert from "node:assert/strict";
+import { access } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Inbox } from "hookseal";
 import { CLIENTS, parse, STORES, storeUrl } from "./by-hand.js";
-import { interleave, ours, peer, print } from "./harness.js";
+import { floor, interleave, ours, peer, print } from "./harness.js";
 import { compareRates, diskFolder, newRequests, perSecond } from "./load.js";
 import { SECRET } from "./requests.js";
 
@@ -24,8 +25,14 @@ for (const name of ["sqlite", "redis", "postgres"]) {
       theirs.accept(parse(body, headers).id, body),
     ),
   ];
+  // better-sqlite3 blocks the event loop while it syncs. Not doing so costs a trip to another thread.
+  const offTheLoop = floor("the same and a trip to a thread", (request) => {
+    subjects[1].run(request);
+    return access("/");
+  });
   for (const callers of [1, 16, 64]) {
-    print(await compareRates(labels(`${callers} at once`), subjects, callers, 120));
+    const floors = name === "sqlite" && callers === 1 ? [offTheLoop] : [];
+    print(await compareRates(labels(`${callers} at once`), [...subjects, ...floors], callers, 120));
   }
 
   let onEvent;

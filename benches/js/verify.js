@@ -95,10 +95,10 @@ await show(
 );
 
 const CONTAINERS = {
-  Headers: [(headers) => new Headers(headers), (headers) => headers.get(HEADER)],
+  Fetch: [(headers) => new Headers(headers), (headers) => headers.get(HEADER)],
   Map: [(headers) => new Map(Object.entries(headers)), (headers) => headers.get(HEADER)],
-  pairs: [Object.entries, (headers) => headers.find(([name]) => name.toLowerCase() === HEADER)[1]],
-  rawHeaders: [
+  paired: [Object.entries, (headers) => headers.find(([name]) => name.toLowerCase() === HEADER)[1]],
+  raw: [
     (headers) => Object.entries(headers).flat(),
     (headers) => headers[headers.findIndex((name) => name.toLowerCase() === HEADER) + 1],
   ],

@@ -151,7 +151,7 @@ def containers() -> None:
         "Werkzeug": (lambda it: werkzeug.datastructures.EnvironHeaders(environ(it)), by_name),
         "Django": (lambda it: HttpHeaders(environ(it)), by_name),
         "Starlette": (lambda it: starlette.datastructures.Headers(raw=asgi(it)), by_name),
-        "ASGI pairs": (asgi, "dict(headers)[b'x-daval-signature'].decode()"),
+        "ASGI": (asgi, "dict(headers)[b'x-daval-signature'].decode()"),
         "http.server": (message, by_name),
     }
     for label, (build, lookup) in kinds.items():

@@ -8,8 +8,11 @@ mod payload;
 mod race;
 
 use std::hint::black_box;
+use std::mem::ManuallyDrop;
 
-use hmac::{Hmac, KeyInit, Mac};
+use hmac::KeyInit;
+use hmac::block_api::HmacCore;
+use hmac::digest::block_api::{Buffer, FixedOutputCore, UpdateCore};
 use hookseal::{Scheme, SignOptions, Signer, Verifier};
 use http::{HeaderMap, HeaderName};
 use serde_json::Value;
@@ -110,7 +113,7 @@ fn accepted(scheme: &str, label: &str, body: &[u8]) {
     let headers = request(scheme, &[SECRET], body);
     let verifier = Verifier::new(scheme, [SECRET]).unwrap();
     let standard = standardwebhooks::Webhook::new(SECRET).unwrap();
-    let keyed = Hmac::<Sha256>::new_from_slice(SECRET.as_bytes()).unwrap();
+    let keyed = HmacCore::<Sha256>::new_from_slice(SECRET.as_bytes()).unwrap();
     let prefix = match headers.get("webhook-id") {
         Some(id) => format!("{}.1800000000.", id.to_str().unwrap()),
         None => "1800000000.".to_owned(),
@@ -127,11 +130,15 @@ fn accepted(scheme: &str, label: &str, body: &[u8]) {
         });
     }
     race.floor("bare HMAC", || {
-        let mac = keyed
-            .clone()
-            .chain_update(&prefix)
-            .chain_update(black_box(body));
-        black_box(mac.finalize()).as_bytes().len() == 32
+        // Like the verifier's, this copy is not wiped.
+        let mut mac = ManuallyDrop::new(keyed.clone());
+        let mut buffer = ManuallyDrop::new(Buffer::<HmacCore<Sha256>>::default());
+        for part in [prefix.as_bytes(), black_box(body)] {
+            buffer.digest_blocks(part, |blocks| mac.update_blocks(blocks));
+        }
+        let mut tag = Default::default();
+        mac.finalize_fixed_core(&mut buffer, &mut tag);
+        black_box(tag).len() == 32
     });
     race.run();
 }

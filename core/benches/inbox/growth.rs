@@ -1,10 +1,10 @@
-//! An SQLite inbox that holds a million ids, beside an empty one.
+//! An SQLite inbox with a million ids or ten times the body, beside the usual one.
 
 use std::process::Command;
 
 use crate::{
     ROUNDS,
-    load::{Table, acknowledge},
+    load::{Table, acknowledge, requests, sized_requests},
     support::Place,
 };
 
@@ -26,25 +26,45 @@ pub(crate) fn measure(table: &mut Table) {
         let case = format!("sqlite, 16 at once, 1 million {kind}");
         let inboxes = (full.inbox(), empty.inbox());
         for _ in 0..ROUNDS {
-            table.ours(&case, "per_s", acknowledge(&inboxes.0, 16, 5000));
+            table.ours(&case, "per_s", acknowledge(&inboxes.0, 16, &requests(5000)));
             table.add(
                 [&case, "an empty store", "floor", "per_s"],
-                acknowledge(&inboxes.1, 16, 5000),
+                acknowledge(&inboxes.1, 16, &requests(5000)),
             );
         }
         let case = format!("sqlite, memory, 1 million {kind}");
-        table.ours(&case, "MiB", resident_memory(&full));
+        table.ours(&case, "MiB", resident_memory(&full, 1));
         table.add(
             [&case, "an empty store", "floor", "MiB"],
-            resident_memory(&Place::sqlite()),
+            resident_memory(&Place::sqlite(), 1),
+        );
+    }
+
+    let sizes = [("hookseal", "ours", 10), ("1 KiB bodies", "floor", 1)];
+    for (subject, role, kib) in sizes.repeat(ROUNDS) {
+        let place = Place::sqlite();
+        let rate = acknowledge(&place.inbox(), 16, &sized_requests(3000, kib));
+        table.add(
+            ["sqlite, 16 at once, 10 KiB bodies", subject, role, "per_s"],
+            rate,
+        );
+    }
+    for (subject, role, kib) in sizes {
+        let memory = resident_memory(&Place::sqlite(), kib);
+        table.add(
+            ["sqlite, memory, 10 KiB bodies", subject, role, "MiB"],
+            memory,
         );
     }
 }
 
 /// A fresh process's memory after 5,000 acknowledgements.
-fn resident_memory(place: &Place) -> f64 {
+fn resident_memory(place: &Place, kib: usize) -> f64 {
     let mut child = Command::new(std::env::current_exe().unwrap());
-    let output = child.args(["resident", &place.url]).output().unwrap();
+    let output = child
+        .args(["resident", &place.url, &kib.to_string()])
+        .output()
+        .unwrap();
     String::from_utf8(output.stdout)
         .unwrap()
         .trim()
@@ -54,10 +74,10 @@ fn resident_memory(place: &Place) -> f64 {
 }
 
 /// Prints KiB.
-pub(crate) fn print_resident_memory(url: &str) {
+pub(crate) fn print_resident_memory(url: &str, kib: usize) {
     let inbox = Place::at(url).inbox();
-    for _ in 0..10 {
-        acknowledge(&inbox, 16, 500);
+    for _ in 0..100 {
+        acknowledge(&inbox, 16, &sized_requests(50, kib));
     }
     let pid = std::process::id().to_string();
     assert!(

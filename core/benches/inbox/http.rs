@@ -15,7 +15,7 @@ use tokio::{net::TcpListener, runtime::Runtime, task::spawn_blocking};
 
 use crate::{
     ROUNDS, by_hand,
-    load::{Table, rate},
+    load::{Table, rate, requests},
     support::{Place, Signed, verifier},
 };
 
@@ -44,7 +44,7 @@ pub(crate) fn measure(table: &mut Table) {
             ];
             for round in 0..=ROUNDS {
                 for (subject, role, path) in &subjects {
-                    let rate = rate(CONNECTIONS, 2000, || client(address, path));
+                    let rate = rate(CONNECTIONS, &requests(2000), || client(address, path));
                     // The first round connects to the store.
                     if round > 0 {
                         table.add([&case, subject, role, "per_s"], rate);

@@ -15,6 +15,10 @@ use crate::support::{Signed, together};
 
 /// Signed events of about 1 KiB, with random UUIDs.
 pub(crate) fn requests(count: usize) -> Vec<Signed> {
+    sized_requests(count, 1)
+}
+
+pub(crate) fn sized_requests(count: usize, kib: usize) -> Vec<Signed> {
     let request = |_| {
         let hex = format!("{:032x}", fastrand::u128(..));
         let id = [
@@ -25,7 +29,9 @@ pub(crate) fn requests(count: usize) -> Vec<Signed> {
             &hex[20..],
         ]
         .join("-");
-        let notes: String = (0..900).map(|_| fastrand::alphanumeric()).collect();
+        let notes: String = (124..kib * 1024)
+            .map(|_| fastrand::alphanumeric())
+            .collect();
         Signed::new(
             "daval",
             json!({"id": id, "type": "quotation.created", "data": {"notes": notes}}).to_string(),
@@ -37,10 +43,10 @@ pub(crate) fn requests(count: usize) -> Vec<Signed> {
 /// Requests a second from callers who each wait for their answer. Connecting is not timed.
 pub(crate) fn rate<F: FnMut(&Signed)>(
     callers: usize,
-    count: usize,
+    requests: &[Signed],
     connect: impl Fn() -> F + Sync,
 ) -> f64 {
-    let (requests, next, ready) = (requests(count), AtomicUsize::new(0), Barrier::new(callers));
+    let (next, ready) = (AtomicUsize::new(0), Barrier::new(callers));
     let spans = together(callers, |_| {
         let mut send = connect();
         ready.wait();
@@ -52,13 +58,13 @@ pub(crate) fn rate<F: FnMut(&Signed)>(
     });
     let (starts, ends): (Vec<_>, Vec<_>) = spans.into_iter().unzip();
     let elapsed = *ends.iter().max().unwrap() - *starts.iter().min().unwrap();
-    count as f64 / elapsed.as_secs_f64()
+    requests.len() as f64 / elapsed.as_secs_f64()
 }
 
-pub(crate) fn acknowledge(inbox: &Inbox, callers: usize, count: usize) -> f64 {
+pub(crate) fn acknowledge(inbox: &Inbox, callers: usize, requests: &[Signed]) -> f64 {
     let send = |request: &Signed| assert_eq!(request.to_inbox(inbox), 200);
-    send(&requests(1)[0]);
-    rate(callers, count, || send)
+    send(&self::requests(1)[0]);
+    rate(callers, requests, || send)
 }
 
 #[derive(Default)]

@@ -41,10 +41,10 @@ fn main() {
         .skip(1)
         .filter(|word| word != "--bench")
         .collect();
-    if let [first, url] = &words[..]
+    if let [first, url, kib] = &words[..]
         && first == "resident"
     {
-        return growth::print_resident_memory(url);
+        return growth::print_resident_memory(url, kib.parse().unwrap());
     }
     let parts: [(_, _, Measure); 5] = [
         ("sqlite", "inbox", sqlite),
@@ -67,9 +67,17 @@ fn sqlite(table: &mut Table) {
         let case = format!("sqlite, {callers} at once");
         for _ in 0..ROUNDS {
             let (ours, theirs) = (Place::sqlite(), Place::sqlite());
-            table.ours(&case, "per_s", acknowledge(&ours.inbox(), callers, count));
+            table.ours(
+                &case,
+                "per_s",
+                acknowledge(&ours.inbox(), callers, &requests(count)),
+            );
             let store = by_hand::sqlite(&theirs.url["sqlite:".len()..]);
-            table.peer(&case, "rusqlite by hand", rate(callers, count, || &store));
+            table.peer(
+                &case,
+                "rusqlite by hand",
+                rate(callers, &requests(count), || &store),
+            );
         }
     }
 }
@@ -79,17 +87,23 @@ fn servers(table: &mut Table) {
     for (callers, count) in [(1, 500), (16, 2000), (64, 2000)] {
         for _ in 0..ROUNDS {
             let case = format!("redis, {callers} at once");
-            table.ours(&case, "per_s", acknowledge(&redis.inbox(), callers, count));
-            let theirs = rate(callers, count, || by_hand::redis(&redis.url));
+            table.ours(
+                &case,
+                "per_s",
+                acknowledge(&redis.inbox(), callers, &requests(count)),
+            );
+            let theirs = rate(callers, &requests(count), || by_hand::redis(&redis.url));
             table.peer(&case, "redis by hand", theirs);
 
             let case = format!("postgres, {callers} at once");
             table.ours(
                 &case,
                 "per_s",
-                acknowledge(&postgres.inbox(), callers, count),
+                acknowledge(&postgres.inbox(), callers, &requests(count)),
             );
-            let theirs = rate(callers, count, || by_hand::postgres(&postgres.url));
+            let theirs = rate(callers, &requests(count), || {
+                by_hand::postgres(&postgres.url)
+            });
             table.peer(&case, "tokio-postgres by hand", theirs);
         }
     }
@@ -112,7 +126,7 @@ fn workers(table: &mut Table) {
                 .unwrap();
 
             let backlog = 3000;
-            acknowledge(&inbox, 16, backlog);
+            acknowledge(&inbox, 16, &requests(backlog));
             let (started, workers) = (Instant::now(), inbox.start().unwrap());
             // One more event was sent to warm up.
             times.iter().take(backlog + 1).for_each(drop);
