@@ -49,11 +49,11 @@ export class Picker {
   }
 }
 
-/** Every name and value, each on its own line. */
+/** Every name and value, each on its own line after a colon. */
 export function allHeaders(headers: HeadersLike): string {
   const lines: string[] = [];
   forEachHeader(headers, (name, values) => {
-    for (const value of [values].flat()) lines.push(line(name), line(value));
+    for (const value of [values].flat()) lines.push(`:${line(name)}`, `:${line(value)}`);
   });
   return lines.join("\n");
 }
@@ -80,8 +80,8 @@ function isLookup(headers: unknown): headers is { get(name: string): unknown } {
   return typeof container?.get === "function" && container.size === undefined;
 }
 
-/** HTTP has no line feed inside a header, and one here must not start another. */
+/** A line feed is doubled, so that it starts no other header. */
 function line(value: unknown): string {
   if (typeof value !== "string") return typeof value === "number" ? String(value) : "";
-  return value.includes("\n") ? value.replaceAll("\n", "\r") : value;
+  return value.includes("\n") ? value.replaceAll("\n", "\n\n") : value;
 }

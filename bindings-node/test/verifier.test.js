@@ -105,6 +105,23 @@ for (const [engine, { Secret, Signer, Verifier }] of ENGINES) {
       }
     });
 
+    test("a line feed in a signed header is hashed as it came", () => {
+      const [key, now] = [Buffer.from(SECRET), 1_800_000_000];
+      const verifier = new Verifier("probara", Secret.raw(key));
+      const sent = (id, signed = id) => ({
+        "webhook-id": id,
+        "webhook-timestamp": `${now}\n`,
+        "webhook-signature": `v1,${createHmac("sha256", key).update(`${signed}.${now}.`).digest("base64")}`,
+      });
+      for (const id of ["a\nb", "a\n\n1", "ñ\n0"]) {
+        assert.equal(verifier.verify("", sent(id), { now }).id, id);
+        assert.equal(verifier.explain("", sent(id), { now }), null);
+      }
+      assert.throws(() => verifier.verify("", sent("a\nb", "a\rb"), { now }), {
+        code: "signature_mismatch",
+      });
+    });
+
     test("bad set-up is refused with its code", () => {
       for (const secrets of [undefined, null, "", [], [SECRET, undefined], 7, {}, `"${SECRET}"`]) {
         assert.throws(() => new Verifier("daval", secrets), {

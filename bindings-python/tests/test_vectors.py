@@ -7,7 +7,7 @@ from pathlib import Path
 
 import hookseal
 import pytest
-from deliveries import ROOT
+from deliveries import ROOT, raises
 
 FILES = [
     *sorted((ROOT / "tests/vectors").glob("*.json")),
@@ -51,3 +51,28 @@ def test_vector(case):
         assert "ok" in case["expect"].split("|")
         for field in {"id", "type", "secret_index"} & case.keys():
             assert getattr(event, field) == case[field]
+
+
+@pytest.mark.parametrize(
+    "case", [case for case in CASES if case["expect"] == "ok"], ids=lambda case: case["name"]
+)
+def test_accepted_vector_fails_once_its_body_key_or_time_changes(case):
+    scheme, body = case["scheme"], base64.b64decode(case["body_b64"])
+    request = {"body": body, "headers": case["headers"], "now": case["now"], "url": case.get("url")}
+
+    def verify(secrets=case["secrets"], **changes):
+        verifier = hookseal.Verifier(scheme, secrets, tolerance=case.get("tolerance"))
+        return verifier.verify(**request | changes)
+
+    changes = [{"secrets": "b3RoZXIga2V5"}]
+    if scheme == "discord" or case["secrets"][0].startswith("whpk_"):
+        private_key = "5a" * 32 if scheme == "discord" else "whsk_" + "e" * 42 + "g="
+        changes = [{"secrets": hookseal.Signer(scheme, private_key).public_keys}]
+    if scheme != "telegram":
+        changes.append({"body": body + b"x"})
+    if signed := verify().timestamp:
+        moved = json.loads(json.dumps(case["headers"]).replace(str(signed), "1700000001"))
+        changes.append({"headers": moved, "now": 1_700_000_001})
+    for change in changes:
+        with raises("signature_mismatch"):
+            verify(**change)

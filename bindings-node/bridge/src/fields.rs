@@ -1,20 +1,18 @@
 //! Headers as one string, which crosses the boundary more cheaply than any object.
 
-use std::borrow::Cow;
-
 use hookseal::{Headers, Scheme};
 
 /// The headers that a scheme reads, one a line. The first line is a value of the scheme's first
 /// header. Each other line starts with its header's position, as a character from `0` up.
 pub struct Fields<'a> {
     scheme: &'a Scheme,
-    lines: Cow<'a, str>,
+    lines: Lines<'a>,
 }
 
 impl<'a> Fields<'a> {
     #[inline]
     pub fn new(scheme: &'a Scheme, lines: &'a str) -> Self {
-        let lines = as_sent(lines);
+        let lines = Lines::new(lines);
         Self { scheme, lines }
     }
 }
@@ -22,7 +20,7 @@ impl<'a> Fields<'a> {
 impl Headers for Fields<'_> {
     #[inline]
     fn pairs(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
-        let lines = self.lines.split('\n').map(str::as_bytes).enumerate();
+        let lines = self.lines.iter().enumerate();
         lines.filter_map(|(index, line)| {
             let (position, value) = match index {
                 0 => (&b'0', line),
@@ -34,14 +32,49 @@ impl Headers for Fields<'_> {
     }
 }
 
-/// Node and Fetch give each byte of a header as one character. This undoes that.
-#[inline]
-pub(crate) fn as_sent(text: &str) -> Cow<'_, str> {
-    if text.is_ascii() {
-        return text.into();
+/// Text in which a line feed ends a line, and two stand for one within a line. Only the first line
+/// may be empty.
+pub(crate) struct Lines<'a> {
+    /// Text that needs no decoding, as usual.
+    plain: Option<&'a str>,
+    decoded: Vec<String>,
+}
+
+impl<'a> Lines<'a> {
+    #[inline]
+    pub(crate) fn new(text: &'a str) -> Self {
+        let plain = (text.is_ascii() && !text.contains("\n\n")).then_some(text);
+        let decoded = plain.map_or_else(|| decode(text), |_| Vec::new());
+        Self { plain, decoded }
     }
+
+    #[inline]
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &[u8]> {
+        let plain = self.plain.into_iter().flat_map(|text| text.split('\n'));
+        let decoded = self.decoded.iter().map(String::as_str);
+        plain.chain(decoded).map(str::as_bytes)
+    }
+}
+
+#[cold]
+fn decode(text: &str) -> Vec<String> {
+    let (mut lines, mut line, mut characters) =
+        (Vec::new(), String::new(), text.chars().peekable());
+    while let Some(character) = characters.next() {
+        if character == '\n' && characters.next_if_eq(&'\n').is_none() {
+            lines.push(as_sent(std::mem::take(&mut line)));
+        } else {
+            line.push(character);
+        }
+    }
+    lines.push(as_sent(line));
+    lines
+}
+
+/// Node and Fetch give each byte of a header as one character. This undoes that.
+fn as_sent(text: String) -> String {
     let bytes: Option<Vec<u8>> = text.chars().map(|c| c.try_into().ok()).collect();
     bytes
         .and_then(|bytes| String::from_utf8(bytes).ok())
-        .map_or(text.into(), Cow::Owned)
+        .unwrap_or(text)
 }

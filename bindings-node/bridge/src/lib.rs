@@ -1,5 +1,5 @@
 //! The calls that the TypeScript layer makes, in terms of plain values. The Node addon and the
-//! WebAssembly module each export them; `bindings-node/src/engine.ts` is the other side.
+//! WebAssembly module each export them; `bindings-node/src/core.ts` is the other side.
 
 #![forbid(unsafe_code)]
 

@@ -2,7 +2,7 @@
 
 use hookseal::{Event, VerificationError, Verifier};
 
-use crate::fields::as_sent;
+use crate::fields::Lines;
 use crate::{Fields, Recent, Settings, Value, record};
 
 /// A verdict is `timestamp * SECRET_PLACES + secret index`, which a JavaScript number holds exactly
@@ -68,10 +68,11 @@ pub fn split(id: f64, body: &[u8], fields: &str, verdict: f64, url: Option<&str>
     })
 }
 
-/// False if the request verifies. `headers` has every name and value, each on its own line.
+/// False if the request verifies. `headers` has every name and value, each on its own line
+/// after a colon.
 pub fn explain(id: f64, body: &[u8], headers: &str, now: f64, url: Option<&str>) -> Value {
-    let headers = as_sent(headers);
-    let mut lines = headers.split('\n');
+    let headers = Lines::new(headers);
+    let mut lines = headers.iter().filter_map(|line| line.strip_prefix(b":"));
     let headers: Vec<_> = std::iter::from_fn(|| lines.next().zip(lines.next())).collect();
     with(id, |verifier| {
         let found = verifier.explain(body, &headers, now as u64, url);
