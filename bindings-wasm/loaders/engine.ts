@@ -8,6 +8,8 @@ import { WasmPort } from "./port.js";
 import type { Steps } from "./steps.js";
 import { D1Store, MemoryStore } from "./stores.js";
 
+// Next.js compiles the module outside its edge sandbox, where the glue's `instanceof` misses it.
+if (!ArrayBuffer.isView(wasm)) Object.setPrototypeOf(wasm, WebAssembly.Module.prototype);
 glue.initSync({ module: wasm });
 
 // A copy, because a module's namespace is slower to read from than an object.
