@@ -1,6 +1,7 @@
 //! A scheme as it is written down. `docs/custom-schemes.md` documents each member.
 
-use serde::Deserialize;
+use serde::de::{DeserializeOwned, IntoDeserializer};
+use serde::{Deserialize, Deserializer};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -39,11 +40,13 @@ pub(super) struct Description {
 #[derive(Deserialize, Clone)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Version {
+    #[serde(deserialize_with = "choice")]
     pub(crate) algorithm: Algorithm,
     #[serde(default)]
     pub(crate) prefix: String,
+    #[serde(deserialize_with = "choice")]
     pub(crate) encoding: Encoding,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "choice")]
     pub(crate) key: Encoding,
     #[serde(default)]
     pub(crate) key_prefix: String,
@@ -146,4 +149,10 @@ pub(super) enum Answer {
         text_member: String,
         mac_member: String,
     },
+}
+
+/// One of a few words, as a provider's manual may spell it: `HMAC-SHA256`, `Base64`.
+fn choice<'de, D: Deserializer<'de>, T: DeserializeOwned>(from: D) -> Result<T, D::Error> {
+    let word = String::deserialize(from)?.trim_ascii().to_ascii_lowercase();
+    T::deserialize(word.into_deserializer())
 }

@@ -44,9 +44,10 @@ fn the_documented_scheme_signs_and_verifies() {
 }
 
 #[test]
-fn hmac_sha512_agrees_with_python() {
+fn hmac_sha512_agrees_with_python_however_it_is_spelt() {
     let mut description = documented();
-    description["versions"] = json!([{"algorithm": "hmac-sha512", "encoding": "base64"}]);
+    description["versions"] =
+        json!([{"algorithm": "HMAC-SHA512", "encoding": " Base64 ", "key": "Text"}]);
     let scheme = Scheme::from_json(&description.to_string()).unwrap();
     let mac =
         "usUO4PsyTt/OjUNYRSXc2yZh/MG8an+24lNqDs3HhqwY4JGXF0yxOib2JbvaLx67rKDFn7rA07lAdsvayz9Zgg==";
