@@ -8,6 +8,7 @@ use std::{
 };
 
 use axum::{Router, body::Body, extract::Request, middleware::map_request, routing::post};
+use futures_util::FutureExt;
 use hookseal::{Inbox, Options, Receiver, Verifier, axum::Verified};
 use tokio::runtime::Runtime;
 
@@ -121,6 +122,34 @@ fn handler_finishes_after_the_provider_hangs_up() {
     gate.open();
     eventually(|| status(address, &ping("a")) == 200);
     assert_eq!(seen.all(), ["a"]);
+}
+
+#[test]
+fn async_handler_may_panic_or_lose_its_caller() {
+    let (runtime, receiver) = (Runtime::new().unwrap(), Place::memory().receiver());
+    let (seen, gate) = (Seen::default(), Arc::new(tokio::sync::Notify::new()));
+    let (runs, waiter) = (seen.clone(), gate.clone());
+    let handler = move |event: Arc<hookseal::Event>| {
+        let (run, waiter) = (runs.add(event.id().unwrap()), waiter.clone());
+        async move {
+            tokio::task::yield_now().await;
+            assert!(run > 1, "a bug");
+            waiter.notified().await;
+            Ok(())
+        }
+    };
+    let _inside = runtime.enter();
+    receiver.on_async("*", handler).unwrap();
+    let app = Router::new().route_service("/hook", receiver.clone());
+    let (address, request) = (serve(&runtime, app), ping("a"));
+    assert_eq!(status(address, &request), 500);
+
+    let post = hookseal::receiving::Request::post(&request.body, &request.headers);
+    assert!(receiver.handle_async(&post).now_or_never().is_none());
+    assert_eq!(status(address, &request), 503);
+    gate.notify_one();
+    eventually(|| status(address, &request) == 200);
+    assert_eq!(seen.all(), ["a", "a"]);
 }
 
 #[test]

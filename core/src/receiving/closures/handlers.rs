@@ -20,13 +20,16 @@ type Hook = Arc<dyn Fn(&Report) + Send + Sync>;
 #[derive(Clone)]
 pub(super) enum Handler {
     Blocking(Arc<dyn Fn(&Event) -> Outcome + Send + Sync>),
-    /// Spawns the handler on the runtime that it was registered in.
+    /// A caller that blocks spawns it on the runtime that it was registered in.
     #[cfg(feature = "tokio")]
     Async(
         tokio::runtime::Handle,
-        Arc<dyn Fn(Arc<Event>) -> tokio::task::JoinHandle<Outcome> + Send + Sync>,
+        Arc<dyn Fn(Arc<Event>) -> Running + Send + Sync>,
     ),
 }
+
+#[cfg(feature = "tokio")]
+type Running = std::pin::Pin<Box<dyn Future<Output = Outcome> + Send>>;
 
 #[derive(Default)]
 pub(super) struct Handlers {
@@ -103,7 +106,9 @@ impl Handler {
         let run = || match self {
             Self::Blocking(handler) => handler(event),
             #[cfg(feature = "tokio")]
-            Self::Async(runtime, spawn) => joined(runtime.block_on(spawn(event.clone()))),
+            Self::Async(runtime, start) => {
+                joined(runtime.block_on(runtime.spawn(start(event.clone()))))
+            }
         };
         catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(panicked)
     }
@@ -123,23 +128,29 @@ impl Handler {
             ConfigError::invalid_option("handler", "register async handlers inside a Tokio runtime")
         })?;
         let (handler, timeout) = (Arc::new(handler), intake.options().handler_timeout);
-        let spawner = runtime.clone();
-        let spawn = move |event| {
+        let start = move |event| -> Running {
             let handler = handler.clone();
-            spawner.spawn(async move {
+            Box::pin(async move {
                 let result = tokio::time::timeout(timeout, handler(event)).await;
                 result.map_or(Outcome::TimedOut, outcome)
             })
         };
-        Ok(Self::Async(runtime, Arc::new(spawn)))
+        Ok(Self::Async(runtime, Arc::new(start)))
     }
 
     /// Runs the handler without blocking the runtime.
     pub(super) async fn run_async(self, event: Arc<Event>) -> Outcome {
-        joined(match self {
-            Self::Blocking(handler) => tokio::task::spawn_blocking(move || handler(&event)).await,
-            Self::Async(_, spawn) => spawn(event).await,
-        })
+        use futures_util::FutureExt;
+
+        match self {
+            Self::Blocking(handler) => {
+                joined(tokio::task::spawn_blocking(move || handler(&event)).await)
+            }
+            Self::Async(_, start) => {
+                let caught = AssertUnwindSafe(start(event)).catch_unwind();
+                caught.await.unwrap_or_else(panicked)
+            }
+        }
     }
 }
 

@@ -96,7 +96,7 @@ impl Receiver {
 #[cfg(feature = "tokio")]
 impl Receiver {
     /// Like [`on`](Self::on), for an async handler, which is cancelled at the handler timeout. Call it
-    /// inside the runtime that will run the handler.
+    /// inside a Tokio runtime.
     pub fn on_async<T, F>(
         &self,
         pattern: &str,
@@ -123,7 +123,7 @@ impl Receiver {
                 Admission::Answered(response) => return this.announced(response),
                 Admission::Admitted(delivery) => delivery,
             };
-            let response = tokio::spawn(this.deliver(delivery)).await.ok().flatten();
+            let response = super::detach::ToTheEnd::new(this.deliver(delivery)).await;
             response.unwrap_or_else(|| Response::new(crate::receiving::Disposition::Unavailable))
         }
     }
