@@ -65,8 +65,8 @@ NAMES = {
 
 
 def form() -> bytes:
-    fields = {f"Field{n}": " ".join(random.choices(PLAIN, k=5)) for n in range(22)}
-    return urlencode(fields).encode()[:1024]
+    fields = {f"Field{n}": " ".join(random.choices(PLAIN, k=5)) for n in range(18)}
+    return urlencode(fields).encode().ljust(1024, b"x")
 
 
 def schemes() -> None:
