@@ -42,7 +42,7 @@ pub(super) struct Description {
 pub(crate) struct Version {
     #[serde(deserialize_with = "choice")]
     pub(crate) algorithm: Algorithm,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "prefix")]
     pub(crate) prefix: String,
     #[serde(deserialize_with = "choice")]
     pub(crate) encoding: Encoding,
@@ -102,7 +102,7 @@ pub(super) enum Timestamp {
     /// The name of a header of its own.
     Header(String),
     /// The prefix of an entry in the signature header.
-    Entry(String),
+    Entry(#[serde(deserialize_with = "prefix")] String),
 }
 
 #[derive(Deserialize)]
@@ -155,4 +155,9 @@ pub(super) enum Answer {
 fn choice<'de, D: Deserializer<'de>, T: DeserializeOwned>(from: D) -> Result<T, D::Error> {
     let word = String::deserialize(from)?.trim_ascii().to_ascii_lowercase();
     T::deserialize(word.into_deserializer())
+}
+
+/// A header's entries are trimmed, so a space can end a prefix (`HMAC `) but never start one.
+fn prefix<'de, D: Deserializer<'de>>(from: D) -> Result<String, D::Error> {
+    Ok(String::deserialize(from)?.trim_ascii_start().to_owned())
 }

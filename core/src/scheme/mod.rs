@@ -1,5 +1,6 @@
 //! Schemes: how a provider signs, as data. The built-in ones are the files in `schemes/`.
 
+mod checks;
 mod description;
 mod rules;
 mod template;

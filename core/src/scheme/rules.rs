@@ -1,6 +1,7 @@
 //! A description, validated and compiled into what the verifier and the signer run on.
 
-use super::description::{self, Algorithm, Description, Encoding, Related, Version};
+use super::checks::{check, check_signed, ensure, header_name};
+use super::description::{self, Algorithm, Description, Related, Version};
 use super::template::{self, Field, SignedPart, Slots, Template, TemplatePart};
 use crate::VerificationError;
 
@@ -100,7 +101,12 @@ impl Rules {
         slot(&mut headers, &from.signature_header)?;
         let timestamp = match from.timestamp {
             Some(description::Timestamp::Header(name)) => {
-                Some(TimestampSource::Header(slot(&mut headers, &name)?))
+                let slot = slot(&mut headers, &name)?;
+                ensure(
+                    slot != SIGNATURE_SLOT,
+                    "a timestamp inside the signature's header is an `entry`",
+                )?;
+                Some(TimestampSource::Header(slot))
             }
             Some(description::Timestamp::Entry(prefix)) => Some(TimestampSource::Entry(prefix)),
             None => None,
@@ -305,81 +311,6 @@ impl Handshake {
     }
 }
 
-fn check(from: &Description) -> Result<(), String> {
-    ensure(
-        from.format.is_none_or(|format| format == 1),
-        "its `format` needs a newer hookseal",
-    )?;
-    let is_name = (1..=40).contains(&from.name.len()) && from.name.bytes().all(is_name_byte);
-    ensure(is_name, "`name` must be 1 to 40 letters, digits, - or _")?;
-    ensure(
-        (1..=4).contains(&from.versions.len()),
-        "`versions` must list 1 to 4 signatures",
-    )?;
-    let separator = from.separator.as_deref();
-    let is_separator = separator.is_none_or(|text| [",", ";", " ", "|", "&"].contains(&text));
-    ensure(
-        is_separator,
-        "`separator` must be a comma, a semicolon, a space, | or &",
-    )?;
-    let is_prefix = |prefix: &str| {
-        prefix
-            .bytes()
-            .all(|byte| byte.is_ascii_graphic() || byte == b' ')
-            && separator.is_none_or(|separator| !prefix.contains(separator))
-    };
-    if let Some(description::Timestamp::Entry(prefix)) = &from.timestamp {
-        let fits = separator.is_some() && !prefix.is_empty() && is_prefix(prefix);
-        ensure(
-            fits,
-            "a timestamp `entry` needs a `separator`, and a prefix without it",
-        )?;
-    }
-    let mixed = from
-        .versions
-        .iter()
-        .any(|version| version.algorithm != Algorithm::Ed25519);
-    for version in &from.versions {
-        ensure(
-            is_prefix(&version.prefix),
-            "a `prefix` must be ASCII, without the separator",
-        )?;
-        let is_encoded = version.encoding != Encoding::Text;
-        let is_token = version.algorithm == Algorithm::Token;
-        ensure(
-            is_encoded != is_token,
-            "a signature's `encoding` must be hex or base64",
-        )?;
-        if version.algorithm == Algorithm::Ed25519 {
-            ensure(
-                version.key != Encoding::Text,
-                "an ed25519 `key` must be hex or base64",
-            )?;
-            ensure(
-                !mixed || !version.key_prefix.is_empty(),
-                "beside an HMAC, ed25519 needs a `key_prefix`, or its public key would be a secret",
-            )?;
-        }
-    }
-    Ok(())
-}
-
-fn check_signed(signed: &[SignedPart], has_timestamp: bool, has_hash: bool) -> Result<(), String> {
-    let signs = |part| signed.contains(&part);
-    ensure(
-        signs(SignedPart::Timestamp) == has_timestamp,
-        "`timestamp` and {timestamp} in `signed` go together: an unsigned time proves nothing",
-    )?;
-    ensure(
-        !(signs(SignedPart::Body) && signs(SignedPart::SortedForm)),
-        "`signed` takes {body} or {sorted_form}, not both",
-    )?;
-    ensure(
-        !has_hash || (signs(SignedPart::Url) && signs(SignedPart::SortedForm)),
-        "`body_hash_parameter` needs {url} and {sorted_form} in `signed`",
-    )
-}
-
 fn slot(headers: &mut Vec<Header>, name: &str) -> Result<usize, String> {
     let name = header_name(name)?;
     if let Some(known) = headers
@@ -392,23 +323,4 @@ fn slot(headers: &mut Vec<Header>, name: &str) -> Result<usize, String> {
     ensure(slot < MAX_HEADERS, "it reads more than 8 headers")?;
     headers.push(Header::new(name, slot, false));
     Ok(slot)
-}
-
-fn header_name(name: &str) -> Result<String, String> {
-    match name.trim_ascii() {
-        name if !name.is_empty() && name.bytes().all(is_name_byte) => Ok(name.to_owned()),
-        _ => Err("a header's name must be letters, digits, - or _".to_owned()),
-    }
-}
-
-fn is_name_byte(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || byte == b'-' || byte == b'_'
-}
-
-fn ensure(holds: bool, otherwise: &str) -> Result<(), String> {
-    if holds {
-        Ok(())
-    } else {
-        Err(otherwise.to_owned())
-    }
 }

@@ -62,6 +62,41 @@ fn hmac_sha512_agrees_with_python_however_it_is_spelt() {
 }
 
 #[test]
+fn prefixes_verify_their_own_requests_or_are_refused() {
+    let (longest, too_long) = ("v".repeat(100), "v".repeat(101));
+    for (entry, prefix, expected) in [
+        (" t=", " v1=", "ok"),
+        ("t=", "", "ok"),
+        ("t=", &longest, "ok"),
+        ("t=", &too_long, "up to 100"),
+        (" ", "v1=", "1 to 100"),
+        ("v", "v1=", "be taken for it"),
+        ("a", "", "be taken for it"),
+    ] {
+        let mut description = documented();
+        description["separator"] = json!(",");
+        description["timestamp"] = json!({"entry": entry});
+        description["versions"][0]["prefix"] = json!(prefix);
+        match Scheme::from_json(&description.to_string()) {
+            Err(error) => assert!(
+                expected != "ok" && error.to_string().contains(expected),
+                "{error}"
+            ),
+            Ok(scheme) => {
+                let options = SignOptions {
+                    timestamp: Some(NOW),
+                    ..SignOptions::default()
+                };
+                let signer = Signer::new(&scheme, ["secret"]).unwrap();
+                let headers = signer.sign("{}", options).unwrap();
+                let verifier = Verifier::new(scheme, ["secret"]).unwrap();
+                assert_eq!(verdict(&verifier, "{}", &headers), expected);
+            }
+        }
+    }
+}
+
+#[test]
 fn an_unsafe_or_unclear_description_is_refused_with_its_cause() {
     let hmac = json!({"algorithm": "hmac-sha256", "encoding": "hex"});
     let ed25519 = json!({"algorithm": "ed25519", "encoding": "hex", "key": "hex"});
@@ -90,6 +125,11 @@ fn an_unsafe_or_unclear_description_is_refused_with_its_cause() {
         ),
         ("signature_header", json!("a\r\nb"), "header's name"),
         ("timestamp", json!({"entry": "t="}), "separator"),
+        (
+            "timestamp",
+            json!({"header": "x-acme-signature"}),
+            "is an `entry`",
+        ),
         ("name", json!("a:b"), "`name`"),
         ("format", json!(2), "newer hookseal"),
         ("tolerance", json!(5), "unknown field `tolerance`"),
