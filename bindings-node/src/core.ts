@@ -106,9 +106,14 @@ export class Handle {
   }
 
   call<T>(call: (id: number) => Answer<T>): T {
+    return checked(this.attempt(call));
+  }
+
+  /** Like `call`, but a failure is given and not thrown. */
+  attempt<T>(call: (id: number) => Answer<T>): T | Failure {
     for (;;) {
       const answer = call(this.id);
-      if (answer !== null) return checked(answer);
+      if (answer !== null) return answer;
       this.id = checked(this.#open());
     }
   }

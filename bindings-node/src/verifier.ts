@@ -16,6 +16,7 @@ import {
   VERIFIER_OPTIONS,
   type VerifierOptions,
 } from "./settings.js";
+import { VerificationError } from "./shared.js";
 
 export interface VerifyOptions {
   /** The present, in Unix seconds. The default is the clock's. */
@@ -52,7 +53,9 @@ export class Verifier<const S extends Scheme = Scheme> {
     const fields = picker.pick(headers);
     const now = description.hasTimestamp ? timeOf("now", options?.now) : 0;
     const url = text("url", options?.url);
-    const verdict = handle.call((id) => core.verify(id, bytes, fields, now, url));
+    const verdict = handle.attempt((id) => core.verify(id, bytes, fields, now, url));
+    // Thrown from here, since each further frame makes a stack trace slower to capture.
+    if (typeof verdict !== "number") throw new VerificationError(verdict.code, verdict.message);
     return new RequestEvent(this.#opened, bytes, fields, verdict, url) as WebhookEvent<BodyOf<S>>;
   }
 
