@@ -6,6 +6,9 @@ use std::{
     sync::{Arc, Mutex},
 };
 
+#[cfg(feature = "tokio")]
+use futures_util::{FutureExt, future::BoxFuture};
+
 use crate::{
     ConfigError, Event, Reply,
     receiving::{Intake, Level, Outcome, Report, ReportKind, Response},
@@ -24,12 +27,9 @@ pub(super) enum Handler {
     #[cfg(feature = "tokio")]
     Async(
         tokio::runtime::Handle,
-        Arc<dyn Fn(Arc<Event>) -> Running + Send + Sync>,
+        Arc<dyn Fn(Arc<Event>) -> BoxFuture<'static, Outcome> + Send + Sync>,
     ),
 }
-
-#[cfg(feature = "tokio")]
-type Running = std::pin::Pin<Box<dyn Future<Output = Outcome> + Send>>;
 
 #[derive(Default)]
 pub(super) struct Handlers {
@@ -128,9 +128,9 @@ impl Handler {
             ConfigError::invalid_option("handler", "register async handlers inside a Tokio runtime")
         })?;
         let (handler, timeout) = (Arc::new(handler), intake.options().handler_timeout);
-        let start = move |event| -> Running {
+        let start = move |event| {
             let handler = handler.clone();
-            Box::pin(async move {
+            FutureExt::boxed(async move {
                 let result = tokio::time::timeout(timeout, handler(event)).await;
                 result.map_or(Outcome::TimedOut, outcome)
             })
@@ -140,8 +140,6 @@ impl Handler {
 
     /// Runs the handler without blocking the runtime.
     pub(super) async fn run_async(self, event: Arc<Event>) -> Outcome {
-        use futures_util::FutureExt;
-
         match self {
             Self::Blocking(handler) => {
                 joined(tokio::task::spawn_blocking(move || handler(&event)).await)

@@ -1,7 +1,5 @@
 //! The receiver and inbox for Rust applications: closures on top of the step API.
 
-#[cfg(feature = "tokio")]
-mod detach;
 mod handlers;
 mod inbox;
 mod pool;

@@ -123,7 +123,7 @@ impl Receiver {
                 Admission::Answered(response) => return this.announced(response),
                 Admission::Admitted(delivery) => delivery,
             };
-            let response = super::detach::ToTheEnd::new(this.deliver(delivery)).await;
+            let response = tokio::spawn(this.deliver(delivery)).await.ok().flatten();
             response.unwrap_or_else(|| Response::new(crate::receiving::Disposition::Unavailable))
         }
     }
