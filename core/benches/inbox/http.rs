@@ -27,7 +27,7 @@ pub(crate) fn measure(table: &mut Table) {
         ("memory", Place::memory),
         ("sqlite", Place::sqlite),
         ("redis", Place::redis),
-        ("postgres", Place::postgres),
+        ("postgres", crate::postgres),
     ];
     for (store, place) in stores {
         let (ours, theirs) = (place(), place());

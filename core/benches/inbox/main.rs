@@ -62,6 +62,11 @@ fn main() {
     }
 }
 
+/// Without TLS, which the code by hand does not use.
+fn postgres() -> Place {
+    Place::at(Place::postgres().url + "?sslmode=disable")
+}
+
 fn sqlite(table: &mut Table) {
     for (callers, count) in [(1, 1500), (16, 4000), (64, 4000)] {
         let case = format!("sqlite, {callers} at once");
@@ -83,7 +88,7 @@ fn sqlite(table: &mut Table) {
 }
 
 fn servers(table: &mut Table) {
-    let (redis, postgres) = (Place::redis(), Place::postgres());
+    let (redis, postgres) = (Place::redis(), postgres());
     for (callers, count) in [(1, 500), (16, 2000), (64, 2000)] {
         for _ in 0..ROUNDS {
             let case = format!("redis, {callers} at once");
@@ -113,7 +118,7 @@ fn workers(table: &mut Table) {
     let stores: [(_, fn() -> Place); 3] = [
         ("sqlite", Place::sqlite),
         ("redis", Place::redis),
-        ("postgres", Place::postgres),
+        ("postgres", postgres),
     ];
     for (store, place) in stores {
         for round in 0..3 {
