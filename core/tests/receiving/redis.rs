@@ -83,6 +83,19 @@ fn full_server_refuses_new_events_and_is_still_drained() {
 }
 
 #[test]
+fn stored_claim_holds_until_a_day_before_it_expires() {
+    let place = Place::redis();
+    let name = format!("hookseal:{{daval:{}}}:key:a", place.namespace);
+    let (inbox, day_ms) = (place.inbox(), 86_400_000);
+    // Whatever follows the token is ignored.
+    for (lifetime_ms, status) in [(day_ms + 60_000, 503), (day_ms, 200)] {
+        let set = ["SET", &name, "77 1", "PX", &lifetime_ms.to_string()];
+        REDIS.redis_command::<()>(&set).unwrap();
+        assert_eq!(ping("a").to_inbox(&inbox), status);
+    }
+}
+
+#[test]
 fn newer_format_is_refused() {
     let server = Server::redis(&[]);
     server

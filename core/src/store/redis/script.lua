@@ -2,7 +2,7 @@
 -- of rows, or 0 stale, 1 applied, 2 duplicate, 3 busy, 5 out of memory.
 --
 -- Under hookseal:{SCOPE}:
---   key:KEY   a hash for an unfinished event; else "TOKEN UNTIL" for a claim, or "0" when finished
+--   key:KEY   a hash for an unfinished event; else a claim's token, or "0" when finished
 --   state:N   the keys in state N (0 pending, 1 running, 2 dead, 3 unhandled), by when they are due
 --   started   the pending and running keys that were taken before, by when they were received
 --
@@ -38,44 +38,43 @@ local function move(member, from, to, due, holder)
   end
 end
 
-local function finish(state)
-  call('DEL', name)
-  if state then
-    call('ZREM', prefix .. 'state:' .. state, key)
-    call('ZREM', prefix .. 'started', key)
-  end
-  if tonumber(millis) > 0 then call('SET', name, '0', 'PX', millis) end
-  return 1
-end
-
--- The event's state if the key is stored, its latest token, and when its claim ends.
-local function look()
-  local kind = call('TYPE', name).ok
-  if kind == 'none' then return end
-  if kind == 'hash' then
-    local f = call('HMGET', name, 'state', 'token')
-    return tonumber(f[1] or 0), f[2]
-  end
-  local holder, ends = string.match(call('GET', name), '^(%d+) ?(%d*)$')
-  return nil, holder, tonumber(ends)
-end
-
-local function refusal()
-  local state, holder, ends = look()
-  if state or holder == '0' then return 2 end
-  if holder and holder ~= token and ends > now then return 3 end
-  if holder then call('DEL', name) end
-end
-
 local function has_room(reply)
   if type(reply) ~= 'table' or not reply.err then return true end
   if not string.find(reply.err, 'OOM') then error(reply) end
 end
 
--- A lapsed claim stays a day, since its holder may still complete it.
-local function write_claim()
-  local value = string.format('%s %.0f', token, now + millis * 1000)
-  return has_room(redis.pcall('SET', name, value, 'PX', millis + DAY_MS)) and 1 or 5
+-- Overwrites the key, even in a full Redis.
+local function replace(value, lifetime)
+  if not has_room(redis.pcall('SET', name, value, 'PX', lifetime)) then
+    call('DEL', name)
+    call('SET', name, value, 'PX', lifetime)
+  end
+  return 1
+end
+
+local function finish(state)
+  if state then
+    call('ZREM', prefix .. 'state:' .. state, key)
+    call('ZREM', prefix .. 'started', key)
+  end
+  return millis == '0' and call('DEL', name) or replace('0', millis)
+end
+
+-- The event's state if the key is stored, and its latest token. MGET passes over a hash.
+local function look()
+  local value = call('MGET', name)[1]
+  if value then return nil, string.match(value, '^%d+') end
+  local f = call('HMGET', name, 'state', 'token', 'received')
+  if f[3] then return tonumber(f[1] or 0), f[2] end
+end
+
+-- Why a key that exists cannot be had. A claim expires a day after its lease, since its holder may
+-- still complete it.
+local function refusal()
+  local state, holder = look()
+  if state or holder == '0' then return 2 end
+  if holder ~= token and call('PTTL', name) > DAY_MS then return 3 end
+  call('DEL', name)
 end
 
 local function due_in(state, limit)
@@ -85,7 +84,7 @@ end
 local verbs = {}
 
 function verbs.accept()
-  local refused = refusal()
+  local refused = call('EXISTS', name) == 1 and refusal()
   if refused then return refused end
   if not has_room(redis.pcall('HSET', name, 'received', now, 'facts', text, 'body', body)) then
     return 5
@@ -99,7 +98,10 @@ function verbs.accept()
 end
 
 function verbs.claim()
-  return refusal() or write_claim()
+  local reply = redis.pcall('SET', name, token, 'NX', 'PX', millis + DAY_MS)
+  if reply and has_room(reply) then return 1 end
+  if call('EXISTS', name) == 0 then return 5 end
+  return refusal() or replace(token, millis + DAY_MS)
 end
 
 function verbs.take()
@@ -128,10 +130,7 @@ end
 function verbs.renew()
   local state, holder = look()
   if holder ~= token then return 0 end
-  if not state then
-    call('DEL', name)
-    return write_claim()
-  end
+  if not state then return call('PEXPIRE', name, millis + DAY_MS) end
   move(key, state, state, now + millis * 1000, token)
   return 1
 end
