@@ -25,11 +25,16 @@ const MAX_WAITING_BYTES: usize = 256 << 20;
 /// What an operation counts for beside its record. It caps a commit at 1,024 operations.
 const OP_BYTES: usize = 4 << 10;
 const IDLE_LIFE: Duration = Duration::from_secs(2);
+/// Fewer callers at once than this are not a load, and are never kept waiting for each other.
+const MIN_GATHERED: usize = 4;
+const MAX_GATHERING: Duration = Duration::from_millis(1);
 
 pub(super) type Answers = Result<Vec<Answer>, StoreError>;
 
 pub(super) struct Committer {
     line: Line,
+    /// Whether a commit costs enough, whatever its size, to be worth waiting to share.
+    gathers: bool,
     queue: Mutex<Queue>,
     wake: Condvar,
 }
@@ -39,6 +44,8 @@ struct Queue {
     waiting: VecDeque<Waiter>,
     bytes: usize,
     committing: bool,
+    /// How many waiters the committer thread is gathering; 0 when it is not.
+    expected: usize,
     thread: Thread,
 }
 
@@ -58,9 +65,14 @@ struct Waiter {
 }
 
 impl Committer {
-    pub(super) fn new(line: Line) -> Self {
+    pub(super) fn new(line: Line, gathers: bool) -> Self {
         let (queue, wake) = Default::default();
-        Self { line, queue, wake }
+        Self {
+            line,
+            gathers,
+            queue,
+            wake,
+        }
     }
 
     pub(super) fn run(self: &Arc<Self>, ops: Vec<Op>) -> Answers {
@@ -125,7 +137,14 @@ impl Committer {
 
     /// Makes sure that the committer thread will see what waits.
     fn rouse(self: &Arc<Self>, mut queue: MutexGuard<'_, Queue>) {
-        if queue.committing || queue.waiting.is_empty() {
+        if queue.waiting.is_empty() {
+            return;
+        }
+        if queue.committing {
+            if queue.waiting.len() == queue.expected {
+                drop(queue);
+                self.wake.notify_one();
+            }
             return;
         }
         match mem::replace(&mut queue.thread, Thread::Awake) {
@@ -151,16 +170,34 @@ impl Committer {
         while let Some(mut batch) = self.next_batch() {
             let sizes = batch.iter().map(|waiter| waiter.ops.len()).collect();
             let ops = batch.iter_mut().flat_map(|waiter| waiter.ops.drain(..));
+            let started = Instant::now();
             let answers = self.commit(&ops.collect::<Vec<_>>());
+            let took = started.elapsed();
             if answers.is_err() {
                 // Those who have waited through a failure would only wait through another.
                 let is_late = |waiter: &Waiter| waiter.since.elapsed() > TIMEOUT / 2;
                 batch.extend(lock(&self.queue).pop_while(is_late));
             }
+            let callers = batch.len() + lock(&self.queue).waiting.len();
             answer(batch, sizes, answers);
             // Only now, so that the first caller to return does not commit alone ahead of the rest.
-            lock(&self.queue).committing = false;
+            self.gather(callers, took).committing = false;
         }
+    }
+
+    /// A saturated server sends a new operation soon after each answer. Unless the next commit waits
+    /// for those, its callers fall into two groups that take turns, and each waits for two commits.
+    fn gather(&self, callers: usize, commit_time: Duration) -> MutexGuard<'_, Queue> {
+        let mut queue = lock(&self.queue);
+        if self.gathers && callers >= MIN_GATHERED {
+            queue.expected = callers;
+            let patience = commit_time.min(MAX_GATHERING);
+            let are_away = |queue: &mut Queue| queue.waiting.len() < callers;
+            let woken = self.wake.wait_timeout_while(queue, patience, are_away);
+            queue = woken.unwrap_or_else(PoisonError::into_inner).0;
+            queue.expected = 0;
+        }
+        queue
     }
 
     fn next_batch(&self) -> Option<Vec<Waiter>> {

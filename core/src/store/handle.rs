@@ -140,7 +140,7 @@ impl Store {
     fn lines(&self) -> &Lines {
         let line = || Line::new(self.0.connector.clone());
         self.0.lines.get(|| Lines {
-            committer: Arc::new(Committer::new(line())),
+            committer: Arc::new(Committer::new(line(), self.is_shared())),
             reader: line(),
         })
     }
