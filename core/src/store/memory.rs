@@ -1,6 +1,10 @@
 //! The bounded store that lives in one process.
 
-use std::{collections::BTreeMap, fmt, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashMap},
+    fmt,
+    sync::Arc,
+};
 
 use super::{Action, Answer, Op, Record, Row, State, StoreError, Token, location, op::millis};
 use crate::ConfigError;
@@ -20,7 +24,7 @@ pub struct Memory {
     max_bytes: usize,
     bytes: usize,
     serial: u64,
-    slots: BTreeMap<Arc<str>, Slot>,
+    slots: HashMap<Arc<str>, Slot>,
     order: BTreeMap<(Phase, i64, u64), Arc<str>>,
 }
 
@@ -61,7 +65,7 @@ impl Memory {
             max_bytes: DEFAULT_MAX_BYTES,
             bytes: 0,
             serial: 0,
-            slots: BTreeMap::new(),
+            slots: HashMap::new(),
             order: BTreeMap::new(),
         };
         let pairs = rest.trim_start_matches(['/', '?']).split('&');
@@ -114,7 +118,7 @@ impl Memory {
                 self.finish(key, now + millis(retention));
             }
             Action::Discard { retention } if resting => self.finish(key, now + millis(retention)),
-            Action::Release { token } if held(token) && claimed => drop(self.remove(key)),
+            Action::Release { token } if held(token) && claimed => self.remove(key),
             Action::Shelve {
                 token,
                 state,
@@ -140,7 +144,8 @@ impl Memory {
             Some(known) if known.event.is_some() => return Answer::Duplicate,
             Some(known) if known.due > now && known.token.is_none() => return Answer::Duplicate,
             Some(known) if known.due > now && known.token != slot.token => return Answer::Busy,
-            _ => drop(self.remove(key)),
+            Some(_) => self.remove(key),
+            None => {}
         }
         loop {
             let short_of_ids = self.slots.len() >= self.capacity;
@@ -220,9 +225,15 @@ impl Memory {
     }
 
     fn update(&mut self, key: &str, change: impl FnOnce(&mut Slot)) {
-        if let Some((key, mut slot)) = self.remove(key) {
-            change(&mut slot);
-            self.insert(key, slot);
+        if let Some(slot) = self.slots.get_mut(key)
+            && let Some(key) = self.order.remove(&slot.place())
+        {
+            self.bytes -= slot.bytes();
+            change(slot);
+            self.serial += 1;
+            slot.serial = self.serial;
+            self.bytes += slot.bytes();
+            self.order.insert(slot.place(), key);
         }
     }
 
@@ -234,11 +245,11 @@ impl Memory {
         self.slots.insert(key, slot);
     }
 
-    fn remove(&mut self, key: &str) -> Option<(Arc<str>, Slot)> {
-        let (key, slot) = self.slots.remove_entry(key)?;
-        self.order.remove(&slot.place());
-        self.bytes -= slot.bytes();
-        Some((key, slot))
+    fn remove(&mut self, key: &str) {
+        if let Some(slot) = self.slots.remove(key) {
+            self.order.remove(&slot.place());
+            self.bytes -= slot.bytes();
+        }
     }
 }
 

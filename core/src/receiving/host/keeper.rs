@@ -92,7 +92,7 @@ impl Keeper {
     }
 
     pub(super) fn hold(self: &Arc<Self>, held: Held) -> Lease {
-        let (since, renewed) = (Instant::now(), Instant::now());
+        let since = Instant::now();
         let mut book = lock(&self.book);
         book.serial += 1;
         let serial = book.serial;
@@ -101,7 +101,7 @@ impl Keeper {
             Kept {
                 held,
                 since,
-                renewed,
+                renewed: since,
             },
         );
         self.keep_ticking(&mut book);
