@@ -36,14 +36,41 @@ fn expired_ids_are_purged() {
     assert!((500..800).contains(&count[0].parse().unwrap()));
 }
 
+/// Stores an event, and gives `expression` as the inbox's session saw it when it committed.
+fn seen_at_commit(schema: &str, more_url: &str, expression: &str) -> String {
+    let inbox = Place::at(empty_schema(schema).url + more_url).inbox();
+    assert_eq!(ping("a").to_inbox(&inbox), 200);
+    let watch = format!(
+        "SET search_path = {schema}; CREATE TABLE seen (value text); \
+        CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql \
+        AS $$ BEGIN INSERT INTO seen SELECT {expression}; RETURN NULL; END $$; \
+        CREATE CONSTRAINT TRIGGER note AFTER INSERT ON hookseal_events INITIALLY DEFERRED \
+        FOR EACH ROW EXECUTE FUNCTION note()"
+    );
+    POSTGRES.sql(&watch).unwrap();
+    assert_eq!(ping("b").to_inbox(&inbox), 200);
+    let seen = POSTGRES.sql(&format!("SELECT value FROM {schema}.seen"));
+    seen.unwrap().concat()
+}
+
 #[test]
 fn commits_are_synchronous_whatever_the_setting() {
-    ping("a").to_inbox(&Place::postgres().inbox());
-    let nothing = ["'{}'"; 9].join(",");
-    let sql = format!(
-        "BEGIN; SET synchronous_commit = off; SELECT 1 FROM hookseal_execute({nothing}); SHOW synchronous_commit"
-    );
-    assert_eq!(POSTGRES.sql(&sql).unwrap(), ["on"]);
+    for pooled in [false, true] {
+        let url = format!("%20-c%20synchronous_commit%3Doff&pgbouncer={pooled}");
+        let setting = "current_setting('synchronous_commit')";
+        assert_eq!(
+            seen_at_commit(&format!("sync_{pooled}"), &url, setting),
+            "on"
+        );
+    }
+}
+
+#[test]
+fn statements_are_prepared_only_where_the_server_is_known_to_be_direct() {
+    let count = "count(*) FROM pg_prepared_statements";
+    assert_eq!(seen_at_commit("direct", "", count), "1");
+    assert_eq!(seen_at_commit("pooled", "&pgbouncer=true", count), "0");
+    assert_eq!(seen_at_commit("unknown", "&sslmode=require", count), "0");
 }
 
 #[test]
@@ -60,7 +87,7 @@ fn newer_format_is_refused() {
 #[ignore = "needs PgBouncer; run make test-pooler"]
 fn works_through_a_transaction_pooler() {
     let pooler = Server::pgbouncer(&POSTGRES);
-    let place = || Place::at(pooler.url() + "?pgbouncer=true");
+    let place = || Place::at(pooler.url());
     inbox::concurrent_copies_are_stored_and_run_once(&place());
     inbox::workers_share_a_backlog_that_another_process_stored(&place());
 }

@@ -17,7 +17,7 @@ pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
 /// Runs each named function, which takes a [`Place`], as a test on every store.
 macro_rules! on_every_store {
     ($($test:ident),* $(,)?) => {
-        crate::support::on_stores!([memory, sqlite, redis, postgres], $($test),*);
+        crate::support::on_stores!([memory, sqlite, redis, postgres, postgres_unprepared], $($test),*);
     };
 }
 
@@ -72,6 +72,11 @@ impl Place {
 
     pub(crate) fn postgres() -> Self {
         Self::at(POSTGRES.url())
+    }
+
+    /// As through a pooler.
+    pub(crate) fn postgres_unprepared() -> Self {
+        Self::at(POSTGRES.url() + "?pgbouncer=true")
     }
 
     /// Defaults, but quick to retry.

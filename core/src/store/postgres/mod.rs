@@ -1,17 +1,18 @@
 //! The PostgreSQL store: one statement for each commit.
 //!
-//! It keeps nothing in the session and prepares no named statement, so it works through a pooler in
-//! transaction mode.
+//! Unless it is connected to the server itself, it keeps nothing in the session, so it works through
+//! a pooler in transaction mode.
 
 mod server;
+mod session;
 mod tls;
 
 use tokio_postgres::types::{FromSql, Type};
 
 pub(super) use self::server::Server;
-use self::server::Session;
+use self::session::Session;
 use super::{
-    Answer, Counts, Op, Record, Row, State, StoreError,
+    Action, Answer, Counts, Op, Record, Row, State, StoreError,
     backend::{Backend, Page},
     sql::row_id,
 };
@@ -19,6 +20,12 @@ use super::{
 const EXECUTE: &str = "SELECT (taken).key, (taken).state, (taken).attempts, (taken).received, \
     (taken).due, (taken).error, (taken).facts, (taken).body, op, status \
     FROM hookseal_execute($1, $2, $3, $4, $5, $6, $7, $8, $9)";
+/// What `hookseal_execute` does for a new key, in half the time. It gives a row if the key was new.
+const INSERT: &str = "INSERT INTO hookseal_events \
+    VALUES ($1, $2, $3, $4, $5, 0, hookseal_now(), hookseal_now() + $6 * 1000, '', $7, $8) \
+    ON CONFLICT DO NOTHING RETURNING CASE current_setting('synchronous_commit') \
+    WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END";
+const CLAIMED: i64 = 4;
 const SCOPES: &str = "SELECT DISTINCT scope FROM hookseal_events WHERE state < 4";
 const COUNTS: &str = "SELECT state, count(*), (hookseal_now() - min(received)) / 1000 \
     FROM hookseal_events WHERE scope = $1 AND state < 4 GROUP BY state";
@@ -29,9 +36,15 @@ const GET: &str = "SELECT key, state, attempts, received, due, error, facts, bod
 
 impl Backend for Session {
     fn execute(&mut self, ops: &[Op]) -> Result<Vec<Answer>, StoreError> {
+        if let [op] = ops
+            && self.is_direct()
+            && self.insert(op)?
+        {
+            return Ok(vec![Answer::Applied]);
+        }
         let ids = each(ops, |op| row_id(&op.scope, &op.key));
         let flat = each(ops, |op| op.action.flat());
-        let results = self.query(
+        let results = self.query_prepared(
             EXECUTE,
             &[
                 (&each(&flat, |flat| flat.verb), Type::TEXT_ARRAY),
@@ -91,6 +104,32 @@ impl Backend for Session {
         let id = row_id(scope, key);
         let results = self.query(GET, &[(&&id[..], Type::BYTEA)])?;
         results.first().map(row).transpose()
+    }
+}
+
+impl Session {
+    /// Accepts or claims a key that has no row. Otherwise it changes nothing, and gives false.
+    fn insert(&mut self, op: &Op) -> Result<bool, StoreError> {
+        let state = match op.action {
+            Action::Accept(_) => State::Pending as i64,
+            Action::Claim { .. } => CLAIMED,
+            _ => return Ok(false),
+        };
+        let (id, flat) = (row_id(&op.scope, &op.key), op.action.flat());
+        let inserted = self.query_prepared(
+            INSERT,
+            &[
+                (&&id[..], Type::BYTEA),
+                (&&*op.scope, Type::TEXT),
+                (&op.key, Type::TEXT),
+                (&state, Type::INT8),
+                (&flat.token, Type::INT8),
+                (&flat.millis, Type::INT8),
+                (&flat.text, Type::BYTEA),
+                (&flat.body, Type::BYTEA),
+            ],
+        )?;
+        Ok(!inserted.is_empty())
     }
 }
 
