@@ -82,7 +82,8 @@ impl<B: AsRef<[u8]>> Event<B> {
         secret_index: usize,
     ) -> Self {
         let headers = crate::headers::Picked::new(scheme.rules(), headers);
-        let kept = Kept::new(scheme.rules(), &headers, url);
+        let mut kept = Kept::default();
+        kept.keep(scheme.rules(), &headers, url);
         Self::new(scheme.clone(), body, kept, timestamp, secret_index)
     }
 

@@ -80,12 +80,17 @@ impl<'h> Picked<'h> {
     #[inline]
     pub(crate) fn new(rules: &Rules, headers: &'h (impl Headers + ?Sized)) -> Self {
         let mut picked = Self::default();
+        picked.pick(rules, headers);
+        picked
+    }
+
+    #[inline]
+    pub(crate) fn pick(&mut self, rules: &Rules, headers: &'h (impl Headers + ?Sized)) {
         for (name, value) in headers.pairs() {
             if let Some(header) = rules.header(name) {
-                picked.add(header.slot, header.is_alias, value.trim_ascii());
+                self.add(header.slot, header.is_alias, value.trim_ascii());
             }
         }
-        picked
     }
 
     #[inline]
@@ -142,35 +147,33 @@ impl<'h> Picked<'h> {
 #[derive(Clone, Default)]
 pub(crate) struct Kept {
     bytes: SmallVec<[u8; 64]>,
-    /// Where each slot's value ends. Seven headers of 8 KiB fit.
-    ends: [u16; MAX_HEADERS],
+    /// Each slot's, in order. The URL is what remains.
+    lengths: [u16; MAX_HEADERS],
 }
 
 impl Kept {
     #[inline]
-    pub(crate) fn new(rules: &Rules, picked: &Picked<'_>, url: Option<&str>) -> Self {
-        let mut kept = Self::default();
+    pub(crate) fn keep(&mut self, rules: &Rules, picked: &Picked<'_>, url: Option<&str>) {
         for slot in rules.first_kept_slot..rules.slots {
-            kept.bytes.extend_from_slice(picked.get(slot));
-            let end = u16::try_from(kept.bytes.len()).unwrap_or(u16::MAX);
-            kept.ends[slot..].fill(end);
+            let value = picked.get(slot);
+            // Verification refuses a header that is too long to count.
+            if let Ok(length @ 1..) = value.len().try_into() {
+                self.bytes.extend_from_slice(value);
+                self.lengths[slot] = length;
+            }
         }
         if rules.signs_url {
-            kept.bytes
+            self.bytes
                 .extend_from_slice(url.unwrap_or_default().as_bytes());
         }
-        kept
     }
 
     pub(crate) fn get(&self, slot: usize) -> &[u8] {
-        let start = slot
-            .checked_sub(1)
-            .map_or(0, |previous| self.ends[previous]);
-        &self.bytes[start as usize..self.ends[slot] as usize]
+        &self.after(slot)[..self.lengths[slot].into()]
     }
 
     pub(crate) fn url(&self) -> Cow<'_, str> {
-        String::from_utf8_lossy(&self.bytes[self.ends[MAX_HEADERS - 1] as usize..])
+        String::from_utf8_lossy(self.after(MAX_HEADERS))
     }
 
     pub(crate) fn as_picked(&self) -> Picked<'_> {
@@ -178,5 +181,10 @@ impl Kept {
             values: std::array::from_fn(|slot| self.get(slot)),
             ..Picked::default()
         }
+    }
+
+    fn after(&self, slots: usize) -> &[u8] {
+        let lengths = self.lengths[..slots].iter().copied();
+        &self.bytes[lengths.map(usize::from).sum::<usize>()..]
     }
 }

@@ -10,6 +10,7 @@ use crate::scheme::{Rules, SIGNATURE_SLOT, TimestampSource};
 pub(crate) const MAX_SIGNATURES: usize = 32;
 
 /// What a request claims about itself, before any of it is believed.
+#[derive(Default)]
 pub(crate) struct Claims<'a> {
     /// The entries of a version that the scheme knows, prefix included.
     pub(crate) signatures: SmallVec<[&'a [u8]; 4]>,
@@ -18,11 +19,20 @@ pub(crate) struct Claims<'a> {
 }
 
 impl<'a> Claims<'a> {
-    #[inline]
     pub(crate) fn parse(rules: &Rules, headers: &'a Picked<'_>) -> Result<Self, VerificationError> {
+        let mut claims = Self::default();
+        claims.read(rules, headers).map(|()| claims)
+    }
+
+    #[inline(always)]
+    pub(crate) fn read(
+        &mut self,
+        rules: &Rules,
+        headers: &'a Picked<'_>,
+    ) -> Result<(), VerificationError> {
         headers.check(rules)?;
         let malformed = |problem| Err(rules.malformed(SIGNATURE_SLOT, problem));
-        let mut signatures = SmallVec::new();
+        let signatures = &mut self.signatures;
         let mut timestamp_entry = None;
         for entry in entries(headers.get(SIGNATURE_SLOT), rules.separator) {
             if let Some(TimestampSource::Entry(prefix)) = &rules.timestamp
@@ -46,23 +56,15 @@ impl<'a> Claims<'a> {
             return malformed("has no signature of this scheme's version");
         }
         let (slot, timestamp_text) = match (&rules.timestamp, timestamp_entry) {
-            (None, _) => {
-                return Ok(Self {
-                    signatures,
-                    timestamp_text: b"",
-                    timestamp: None,
-                });
-            }
+            (None, _) => return Ok(()),
             (Some(TimestampSource::Header(slot)), _) => (*slot, headers.get(*slot)),
             (Some(TimestampSource::Entry(_)), Some(text)) => (SIGNATURE_SLOT, text),
             (Some(TimestampSource::Entry(_)), None) => return malformed("has no timestamp"),
         };
-        match crate::timestamp::parse(timestamp_text) {
-            Some(seconds) => Ok(Self {
-                signatures,
-                timestamp_text,
-                timestamp: Some(seconds),
-            }),
+        self.timestamp_text = timestamp_text;
+        self.timestamp = crate::timestamp::parse(timestamp_text);
+        match self.timestamp {
+            Some(_) => Ok(()),
             None => Err(rules.malformed(slot, "has a timestamp that is not whole Unix seconds")),
         }
     }

@@ -6,10 +6,11 @@ use crate::VerificationError;
 #[inline]
 pub(crate) fn parse(text: &[u8]) -> Option<u64> {
     // Nineteen digits cannot overflow.
-    let is_number = (1..=19).contains(&text.len()) && text.iter().all(u8::is_ascii_digit);
-    is_number.then(|| {
-        text.iter()
-            .fold(0, |seconds, digit| seconds * 10 + u64::from(digit - b'0'))
+    if !(1..=19).contains(&text.len()) {
+        return None;
+    }
+    text.iter().try_fold(0, |seconds, &digit| {
+        Some(seconds * 10 + u64::from(char::from(digit).to_digit(10)?))
     })
 }
 

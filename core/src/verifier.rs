@@ -103,9 +103,11 @@ impl Verifier {
         url: Option<&str>,
     ) -> Result<Event<B>, VerificationError> {
         let rules = self.scheme.rules();
-        let headers = Picked::new(rules, headers);
-        let (timestamp, secret_index) = self.judge(body.as_ref(), &headers, now, url)?;
-        let kept = Kept::new(rules, &headers, url);
+        // Filled in place, and early: copying what was only just written stalls a processor.
+        let (mut picked, mut kept) = (Picked::default(), Kept::default());
+        picked.pick(rules, headers);
+        kept.keep(rules, &picked, url);
+        let (timestamp, secret_index) = self.judge(body.as_ref(), &picked, now, url)?;
         Ok(Event::new(
             self.scheme.clone(),
             body,
@@ -129,7 +131,8 @@ impl Verifier {
                 limit: self.max_body_bytes,
             });
         }
-        let claims = Claims::parse(rules, headers)?;
+        let mut claims = Claims::default();
+        claims.read(rules, headers)?;
         let url = url.unwrap_or_default();
         if rules.signs_url && url.is_empty() {
             return Err(VerificationError::MissingUrl);
