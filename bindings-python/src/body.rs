@@ -12,7 +12,7 @@ const DETACH_FROM_BYTES: usize = 16 * 1024;
 /// Borrows `bytes`. Copies text and other buffers, so that verified bytes can never change.
 #[inline]
 pub(crate) fn raw(body: &Bound<'_, PyAny>) -> Result<PyBackedBytes, VerificationError> {
-    match body.cast::<PyBytes>() {
+    match body.cast_exact::<PyBytes>().or_else(|_| body.cast()) {
         Ok(bytes) => Ok(bytes.clone().into()),
         Err(_) => match copy(body) {
             Ok(bytes) => Ok(bytes.into()),

@@ -75,7 +75,10 @@ impl<'p> Headers<'p> {
             picker,
             is_latin1: false,
         };
-        match container.cast::<PyDict>() {
+        match container
+            .cast_exact::<PyDict>()
+            .or_else(|_| container.cast())
+        {
             Ok(dict) => reader.dict(dict),
             Err(_) => reader.other(container),
         }
@@ -158,9 +161,10 @@ impl<'p> Reader<'_, 'p> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn header(&mut self, name: &Bound<'_, PyAny>, value: &Bound<'_, PyAny>) -> PyResult<()> {
-        let name = match name.cast::<PyString>() {
+        // Under abi3, only the exact check is made without a call.
+        let name = match name.cast_exact::<PyString>().or_else(|_| name.cast()) {
             // A name with a lone surrogate belongs to no scheme.
             Ok(name) => name.to_str().unwrap_or_default().as_bytes(),
             Err(_) => name
@@ -190,7 +194,7 @@ impl<'p> Reader<'_, 'p> {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn add(&mut self, name: Name<'p>, value: &Bound<'_, PyAny>) -> PyResult<()> {
         if let Ok(text) = value.cast_exact::<PyString>()
             && let Ok(text) = PyBackedStr::try_from(text.clone())
@@ -202,6 +206,7 @@ impl<'p> Reader<'_, 'p> {
         self.add_other(name, value)
     }
 
+    #[inline(never)]
     fn add_other(&mut self, name: Name<'p>, value: &Bound<'_, PyAny>) -> PyResult<()> {
         if !(value.is_instance_of::<PyList>() || value.is_instance_of::<PyTuple>()) {
             let text = self.text(value)?;
