@@ -1,7 +1,8 @@
 // The wasm engine beside what else runs in every runtime.
+import { createHMAC, createSHA256 } from "hash-wasm";
 import { Verifier } from "hookseal/wasm";
 import { Webhook } from "standardwebhooks";
-import { awaited, compare, ours, peer } from "./harness.js";
+import { awaited, compare, floor, ours, peer } from "./harness.js";
 import { pool, SECRET, SIZES } from "./requests.js";
 
 async function webCrypto() {
@@ -24,22 +25,35 @@ async function webCrypto() {
 }
 
 export async function rows(name, roundMs) {
-  const [verifier, webhook, byHand] = [
+  const [verifier, probara, webhook, byHand] = [
     new Verifier("daval", SECRET),
+    new Verifier("probara", SECRET),
     new Webhook(SECRET),
     await webCrypto(),
   ];
+  // workerd compiles no module at run time, which is how hash-wasm loads its own.
+  const keyed = name === "wasm-workerd" ? undefined : await createHMAC(createSHA256(), SECRET);
   const all = [];
   for (const [label, size] of Object.entries(SIZES)) {
-    const [daval, standard] = [pool("daval", size), pool("standard", size)];
+    const [daval, standard] = [pool("daval", size), pool("probara", size)];
+    const sdk = peer("standardwebhooks", (n) =>
+      webhook.verify(standard(n).body, standard(n).headers, { jsonParse: false }),
+    );
+    const bare = floor("bare HMAC in wasm", (n) =>
+      keyed.init().update(daval(n).body).digest("binary"),
+    );
+    const floors = keyed ? [bare] : [];
     const subjects = [
       ours((n) => verifier.verify(daval(n).body, daval(n).headers)),
-      peer("standardwebhooks", (n) =>
-        webhook.verify(standard(n).body, standard(n).headers, { jsonParse: false }),
-      ),
+      sdk,
       awaited(peer("WebCrypto by hand", (n) => byHand(daval(n)))),
+      ...floors,
     ];
     all.push(...(await compare({ interface: name, case: `daval ${label}` }, subjects, roundMs)));
+    if (size !== 1024) continue;
+    const ourProbara = ours((n) => probara.verify(standard(n).body, standard(n).headers));
+    const labels = { interface: name, case: `probara ${label}` };
+    all.push(...(await compare(labels, [ourProbara, sdk, ...floors], roundMs)));
   }
   return all;
 }
