@@ -34,7 +34,7 @@ function declare(output, entry) {
   put(inRoot("lib", output.replace(/(c?)js$/, "d.$1ts")), declarations);
 }
 
-/** CommonJS, with an ES module that passes the same objects on. */
+/** CommonJS, with a file that passes the same objects on to `import`, and one for bundlers. */
 async function buildForNode() {
   const shared = { "./shared.js": "./shared.cjs" };
   const onWasm = { ...shared, "#engine": "./wasm-engine.cjs" };
@@ -43,6 +43,10 @@ async function buildForNode() {
     index: { entry: "index" },
     testing: { entry: "testing", module: "tools" },
   };
+  for (const { module } of Object.values(ENTRIES)) {
+    const text = readFileSync(join(WASM_OUT, `${module}.wasm`), "base64");
+    put(inRoot(`lib/${module}.wasm.json`), JSON.stringify(text));
+  }
   await compile(source("shared"), "shared.cjs", {});
   await compile(WASM_ENGINE, "wasm-engine.cjs", { module: "full", external: shared });
   for (const [name, { entry, module }] of Object.entries(entries)) {
@@ -50,10 +54,11 @@ async function buildForNode() {
     const engine = name === "index" ? source("native/engine") : WASM_ENGINE;
     await compile(source(entry), `${name}.cjs`, { module, external, engine });
     // Node scans a file that is imported for its exports, which takes longer than running it.
-    put(inRoot(`lib/${name}.link.cjs`), `exports.all = require("./${name}.cjs");\n`);
-    const passOn = `export const { ${await exportsOf(entry)} } = link.all;`;
-    put(inRoot(`lib/${name}.js`), `import link from "./${name}.link.cjs";\n${passOn}\n`);
-    for (const ending of ["js", "cjs"]) declare(`${name}.${ending}`, entry);
+    const names = await exportsOf(entry);
+    const passOn = names.map((each) => `exports.${each} = all.${each};\n`).join("");
+    put(inRoot(`lib/${name}.link.cjs`), `const all = require("./${name}.cjs");\n${passOn}`);
+    put(inRoot(`lib/${name}.js`), `export { ${names.join(", ")} } from "./${name}.link.cjs";\n`);
+    for (const ending of ["js", "cjs", "link.cjs"]) declare(`${name}.${ending}`, entry);
   }
 }
 
@@ -80,6 +85,11 @@ async function compile(entry, output, { module, external = {}, engine = WASM_ENG
     const outside = external[path.endsWith("/shared.js") ? "./shared.js" : path];
     return outside ? { path: outside, external: true } : { path: inside[path] };
   };
+  const isForNode = output.endsWith(".cjs");
+  // Every bundler follows JSON, and Node reads it far faster than as much script.
+  const fromJson = () => ({
+    contents: `export default Buffer.from(require("./${module}.wasm.json"), "base64");`,
+  });
   const { outputFiles } = await build({
     absWorkingDir: ROOT,
     entryPoints: [entry],
@@ -87,11 +97,15 @@ async function compile(entry, output, { module, external = {}, engine = WASM_ENG
     write: false,
     target: "es2022",
     loader: { ".wasm": "binary" },
-    ...(output.endsWith(".cjs") ? { format: "cjs", platform: "node" } : { format: "esm" }),
+    external: ["*.wasm.json"],
+    ...(isForNode ? { format: "cjs", platform: "node" } : { format: "esm" }),
     plugins: [
       {
         name: "engine",
-        setup: (hooks) => hooks.onResolve({ filter: /^#|\/shared\.js$/ }, resolve),
+        setup(hooks) {
+          hooks.onResolve({ filter: /^#|\/shared\.js$/ }, resolve);
+          if (isForNode) hooks.onLoad({ filter: /\.wasm$/ }, fromJson);
+        },
       },
     ],
   });
@@ -101,5 +115,5 @@ async function compile(entry, output, { module, external = {}, engine = WASM_ENG
 async function exportsOf(entry) {
   const options = { bundle: true, write: false, metafile: true, format: "esm", platform: "node" };
   const { metafile } = await build({ ...options, entryPoints: [source(entry)], external: ["#*"] });
-  return Object.values(metafile.outputs)[0].exports.join(", ");
+  return Object.values(metafile.outputs)[0].exports;
 }
