@@ -46,7 +46,14 @@ export const SECRET_PLACES = 65536;
 export interface Core {
   openVerifier(settings: string): number | Failure;
   describe(id: number): Answer<Description>;
-  verify(id: number, body: Uint8Array, fields: string, now: number, url?: string): Answer<number>;
+  /** A verdict, or a refusal's code, a space and its message. */
+  verify(
+    id: number,
+    body: Uint8Array,
+    fields: string,
+    now: number,
+    url?: string,
+  ): Answer<number | string>;
   labels(id: number, body: Uint8Array, fields: string, url?: string): Answer<Labels>;
   split(
     id: number,
@@ -106,14 +113,9 @@ export class Handle {
   }
 
   call<T>(call: (id: number) => Answer<T>): T {
-    return checked(this.attempt(call));
-  }
-
-  /** Like `call`, but a failure is given and not thrown. */
-  attempt<T>(call: (id: number) => Answer<T>): T | Failure {
     for (;;) {
       const answer = call(this.id);
-      if (answer !== null) return answer;
+      if (answer !== null) return checked(answer);
       this.id = checked(this.#open());
     }
   }

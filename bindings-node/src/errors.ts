@@ -1,7 +1,7 @@
 /** The base of every error that hookseal throws. No message holds a secret or a body. */
 export class HooksealError<Code extends string = string> extends Error {
   /** The stable name of the cause, the same in every language. */
-  readonly code: Code;
+  declare readonly code: Code;
 
   constructor(code: Code, message: string, options?: { cause?: unknown }) {
     super(message, options);

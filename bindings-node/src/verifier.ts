@@ -1,6 +1,7 @@
 import { core } from "#engine";
 import { bytesOf, clipped, type RawBody } from "./body.js";
 import { type Explanation, errorOf } from "./core.js";
+import type { VerificationCode } from "./errors.js";
 import { RequestEvent, type WebhookEvent } from "./event.js";
 import type { BodyOf } from "./event-types.js";
 import { allHeaders, type HeadersLike } from "./headers.js";
@@ -53,9 +54,15 @@ export class Verifier<const S extends Scheme = Scheme> {
     const fields = picker.pick(headers);
     const now = description.hasTimestamp ? timeOf("now", options?.now) : 0;
     const url = text("url", options?.url);
-    const verdict = handle.attempt((id) => core.verify(id, bytes, fields, now, url));
-    // Thrown from here, since each further frame makes a stack trace slower to capture.
-    if (typeof verdict !== "number") throw new VerificationError(verdict.code, verdict.message);
+    const verdict = handle.call((id) => core.verify(id, bytes, fields, now, url));
+    if (typeof verdict === "string") {
+      const space = verdict.indexOf(" ");
+      // Thrown from here, since each further frame makes a stack trace slower to capture.
+      throw new VerificationError(
+        verdict.slice(0, space) as VerificationCode,
+        verdict.slice(space + 1),
+      );
+    }
     return new RequestEvent(this.#opened, bytes, fields, verdict, url) as WebhookEvent<BodyOf<S>>;
   }
 

@@ -36,13 +36,16 @@ pub fn describe(id: f64) -> Value {
     })
 }
 
+/// A verdict, or a refusal's code and message as one text. A flood of forgeries would otherwise
+/// spend longer building objects than hashing.
 #[inline]
 pub fn verify(id: f64, body: &[u8], fields: &str, now: f64, url: Option<&str>) -> Value {
     with(id, |verifier| {
         let fields = Fields::new(verifier.scheme(), fields);
-        let event = verifier.verify_at(body, &fields, now as u64, url)?;
+        let event = verifier.verify_at(body, &fields, now as u64, url);
+        let event = event.map_err(|error| format!("{} {error}", error.code()))?;
         let timestamp = event.timestamp().unwrap_or_default().min(LATEST);
-        Ok::<_, VerificationError>(timestamp * SECRET_PLACES + event.secret_index() as u64)
+        Ok::<_, String>(timestamp * SECRET_PLACES + event.secret_index() as u64)
     })
 }
 
