@@ -1,6 +1,7 @@
 //! Headers as one string, which crosses the boundary more cheaply than any object.
 
 use hookseal::{Headers, Scheme};
+use memchr::memchr;
 
 /// The headers that a scheme reads, one a line. The first line is a value of the scheme's first
 /// header. Each other line starts with its header's position, as a character from `0` up.
@@ -43,17 +44,28 @@ pub(crate) struct Lines<'a> {
 impl<'a> Lines<'a> {
     #[inline]
     pub(crate) fn new(text: &'a str) -> Self {
-        let plain = (text.is_ascii() && !text.contains("\n\n")).then_some(text);
+        let is_plain = text.is_ascii() && !split(Some(text)).skip(1).any(<[u8]>::is_empty);
+        let plain = is_plain.then_some(text);
         let decoded = plain.map_or_else(|| decode(text), |_| Vec::new());
         Self { plain, decoded }
     }
 
     #[inline]
     pub(crate) fn iter(&self) -> impl Iterator<Item = &[u8]> {
-        let plain = self.plain.into_iter().flat_map(|text| text.split('\n'));
-        let decoded = self.decoded.iter().map(String::as_str);
-        plain.chain(decoded).map(str::as_bytes)
+        split(self.plain).chain(self.decoded.iter().map(String::as_bytes))
     }
+}
+
+/// Splits at line feeds, in a fraction of the time that `str::split` takes in wasm.
+#[inline]
+fn split(text: Option<&str>) -> impl Iterator<Item = &[u8]> {
+    let mut rest = text.map(str::as_bytes);
+    std::iter::from_fn(move || {
+        let text = rest?;
+        let end = memchr(b'\n', text).unwrap_or(text.len());
+        rest = text.get(end + 1..);
+        Some(&text[..end])
+    })
 }
 
 #[cold]
