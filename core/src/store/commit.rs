@@ -27,6 +27,8 @@ const OP_BYTES: usize = 4 << 10;
 const IDLE_LIFE: Duration = Duration::from_secs(2);
 /// Fewer callers at once than this are not a load, and are never kept waiting for each other.
 const MIN_GATHERED: usize = 4;
+/// So many share a commit's fixed cost well enough, and gain more from working while others wait.
+const MAX_GATHERED: usize = 16;
 const MAX_GATHERING: Duration = Duration::from_millis(1);
 
 pub(super) type Answers = Result<Vec<Answer>, StoreError>;
@@ -190,9 +192,9 @@ impl Committer {
     fn gather(&self, callers: usize, commit_time: Duration) -> MutexGuard<'_, Queue> {
         let mut queue = lock(&self.queue);
         if self.gathers && callers >= MIN_GATHERED {
-            queue.expected = callers;
+            queue.expected = callers.min(MAX_GATHERED);
             let patience = commit_time.min(MAX_GATHERING);
-            let are_away = |queue: &mut Queue| queue.waiting.len() < callers;
+            let are_away = |queue: &mut Queue| queue.waiting.len() < queue.expected;
             let woken = self.wake.wait_timeout_while(queue, patience, are_away);
             queue = woken.unwrap_or_else(PoisonError::into_inner).0;
             queue.expected = 0;
