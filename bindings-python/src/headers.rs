@@ -1,12 +1,12 @@
 //! Python's many header containers, as the core's `Headers`.
 
 use std::borrow::Cow;
-use std::ops::Deref;
+use std::ops::Range;
 
 use pyo3::exceptions::PyTypeError;
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::pybacked::{PyBackedBytes, PyBackedStr};
+use pyo3::pybacked::PyBackedBytes;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBytes, PyDict, PyList, PyString, PyTuple, PyType};
 use smallvec::SmallVec;
@@ -25,15 +25,20 @@ const WRAPPERS: [(&str, &str); 6] = [
 const MAX_REMEMBERED_CLASSES: usize = 64;
 const ENVIRON_PREFIX: &str = "HTTP_";
 
-/// Headers taken out of their container, so that they can be read without the GIL.
+/// Headers copied out of their container, so that they can be read without the GIL.
 #[derive(Default)]
-pub(crate) struct Headers<'p>(SmallVec<[(Name<'p>, Text); 3]>);
+pub(crate) struct Headers<'p> {
+    /// Each name, and where its value is.
+    names: SmallVec<[(Name<'p>, Range<usize>); 4]>,
+    values: SmallVec<[u8; 256]>,
+}
 
 type Name<'p> = Cow<'p, [u8]>;
 
 impl hookseal::Headers for Headers<'_> {
     fn pairs(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
-        self.0.iter().map(|(name, value)| (&**name, &**value))
+        let names = self.names.iter();
+        names.map(|(name, place)| (&**name, &self.values[place.clone()]))
     }
 }
 
@@ -82,6 +87,13 @@ impl<'p> Headers<'p> {
             Ok(dict) => reader.dict(dict),
             Err(_) => reader.other(container),
         }
+    }
+
+    #[inline(always)]
+    fn push(&mut self, name: Name<'p>, value: &[u8]) {
+        let start = self.values.len();
+        self.names.push((name, start..start + value.len()));
+        self.values.extend_from_slice(value);
     }
 }
 
@@ -175,8 +187,10 @@ impl<'p> Reader<'_, 'p> {
         if let Some(key) = name.strip_prefix(ENVIRON_PREFIX.as_bytes()) {
             return self.environ_entry(key, value);
         }
-        self.wanted(name)
-            .map_or(Ok(()), |name| self.add(name, value))
+        match self.wanted(name) {
+            Some(name) => self.add(name, value),
+            None => Ok(()),
+        }
     }
 
     #[cold]
@@ -197,10 +211,10 @@ impl<'p> Reader<'_, 'p> {
     #[inline(always)]
     fn add(&mut self, name: Name<'p>, value: &Bound<'_, PyAny>) -> PyResult<()> {
         if let Ok(text) = value.cast_exact::<PyString>()
-            && let Ok(text) = PyBackedStr::try_from(text.clone())
+            && let Ok(text) = text.to_str()
             && (!self.is_latin1 || text.is_ascii())
         {
-            self.found.0.push((name, Text::Str(text)));
+            self.found.push(name, text.as_bytes());
             return Ok(());
         }
         self.add_other(name, value)
@@ -209,31 +223,26 @@ impl<'p> Reader<'_, 'p> {
     #[inline(never)]
     fn add_other(&mut self, name: Name<'p>, value: &Bound<'_, PyAny>) -> PyResult<()> {
         if !(value.is_instance_of::<PyList>() || value.is_instance_of::<PyTuple>()) {
-            let text = self.text(value)?;
-            self.found.0.push((name, text));
-            return Ok(());
+            return self.add_one(name, value);
         }
-        for value in value.try_iter()? {
-            let text = self.text(&value?)?;
-            self.found.0.push((name.clone(), text));
-        }
-        Ok(())
+        let mut values = value.try_iter()?;
+        values.try_for_each(|value| self.add_one(name.clone(), &value?))
     }
 
-    fn text(&self, value: &Bound<'_, PyAny>) -> PyResult<Text> {
-        if let Ok(bytes) = value.extract() {
-            return Ok(Text::Bytes(bytes));
+    fn add_one(&mut self, name: Name<'p>, value: &Bound<'_, PyAny>) -> PyResult<()> {
+        if let Ok(bytes) = value.extract::<PyBackedBytes>() {
+            self.found.push(name, &bytes);
+        } else if value.is_none() {
+            self.found.push(name, b"");
+        } else {
+            let text = value.cast().cloned().or_else(|_| value.str())?;
+            let text = text.to_string_lossy();
+            let latin1 = || text.chars().map(|each| each.try_into().ok()).collect();
+            let bytes: Option<Vec<u8>> = self.is_latin1.then(latin1).flatten();
+            self.found
+                .push(name, bytes.as_deref().unwrap_or(text.as_bytes()));
         }
-        if value.is_none() {
-            return Ok(Text::Copied(Vec::new()));
-        }
-        let text = value.cast().cloned().or_else(|_| value.str())?;
-        let text = text.to_string_lossy();
-        let latin1 = || text.chars().map(|each| each.try_into().ok()).collect();
-        let bytes = self.is_latin1.then(latin1).flatten();
-        Ok(Text::Copied(
-            bytes.unwrap_or_else(|| text.as_bytes().into()),
-        ))
+        Ok(())
     }
 }
 
@@ -262,23 +271,4 @@ fn not_headers() -> PyErr {
         "headers must be a mapping or (name, value) pairs, such as request.headers; \
          the body comes first, then the headers",
     )
-}
-
-enum Text {
-    Str(PyBackedStr),
-    Bytes(PyBackedBytes),
-    Copied(Vec<u8>),
-}
-
-impl Deref for Text {
-    type Target = [u8];
-
-    #[inline]
-    fn deref(&self) -> &[u8] {
-        match self {
-            Self::Str(text) => text.as_bytes(),
-            Self::Bytes(bytes) => bytes,
-            Self::Copied(bytes) => bytes,
-        }
-    }
 }
