@@ -73,7 +73,7 @@ impl Key {
     }
 
     /// Whether any of `entries` is this key's signature. The MAC is computed at most once.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn accepts(
         &self,
         message: &Message<'_>,

@@ -164,11 +164,15 @@ impl Verifier {
         ))
     }
 
+    #[inline(always)]
     fn find_signer(&self, message: &Message<'_>, claims: &Claims<'_>) -> Option<usize> {
         let versions = &self.scheme.rules().versions;
-        let signs = |key: &&Key| key.accepts(message, &versions[key.version], &claims.signatures);
-        let key = self.keys.iter().find(signs)?;
-        Some(key.secret_index)
+        for key in &self.keys {
+            if key.accepts(message, &versions[key.version], &claims.signatures) {
+                return Some(key.secret_index);
+            }
+        }
+        None
     }
 }
 

@@ -46,6 +46,7 @@ pub(crate) struct Header {
     pub(crate) lower_case: String,
     pub(crate) slot: usize,
     pub(crate) is_alias: bool,
+    outline: usize,
 }
 
 pub(crate) enum TimestampSource {
@@ -222,6 +223,7 @@ impl Header {
     fn new(name: String, slot: usize, is_alias: bool) -> Self {
         Self {
             lower_case: name.to_ascii_lowercase(),
+            outline: outline(name.as_bytes()),
             name,
             slot,
             is_alias,
@@ -231,11 +233,16 @@ impl Header {
     /// Most servers hand names over in lower case, which is the quicker comparison.
     #[inline]
     fn is_named(&self, name: &[u8]) -> bool {
-        const CASE_BIT: u8 = b'a' ^ b'A';
         let ours = self.lower_case.as_bytes();
-        let ending = |name: &[u8]| name.last().map(|byte| byte | CASE_BIT);
-        ending(ours) == ending(name) && (ours == name || ours.eq_ignore_ascii_case(name))
+        self.outline == outline(name) && (ours == name || ours.eq_ignore_ascii_case(name))
     }
+}
+
+/// A name's length and last letter, which tell nearly all of a request's headers apart.
+#[inline]
+fn outline(name: &[u8]) -> usize {
+    const CASE_BIT: u8 = b'a' ^ b'A';
+    name.len() << 8 | usize::from(name.last().map_or(0, |byte| byte | CASE_BIT))
 }
 
 #[inline]
