@@ -82,6 +82,18 @@ test("an esbuild bundle for Lambda runs alone, in either format", async () => {
   }
 });
 
+test("a bundle can export all of it again", async () => {
+  const { metafile } = await build({
+    stdin: { contents: 'export * from "hookseal";', resolveDir: folder },
+    bundle: true,
+    platform: "node",
+    format: "esm",
+    write: false,
+    metafile: true,
+  });
+  assert(Object.values(metafile.outputs)[0].exports.includes("Verifier"));
+});
+
 for (const entry of ["hookseal", "hookseal/lite"]) {
   test(`workerd runs ${entry}`, async (t) => {
     write(folder, {

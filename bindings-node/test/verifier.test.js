@@ -235,8 +235,10 @@ for (const [engine, { Secret, Signer, Verifier }] of ENGINES) {
 test("classes are the same objects for import and require, and errors across engines", () => {
   const require = createRequire(import.meta.url);
   const [[, native], [, wasm]] = ENGINES;
-  assert.deepEqual({ ...require("hookseal") }, { ...native });
-  assert.deepEqual({ ...require("hookseal/wasm") }, { ...wasm });
+  // Node adds these two to whatever it imports from CommonJS.
+  const named = ({ default: _, "module.exports": __, ...rest }) => rest;
+  assert.deepEqual({ ...require("hookseal") }, named(native));
+  assert.deepEqual({ ...require("hookseal/wasm") }, named(wasm));
   for (const other of [wasm, lite]) {
     assert.throws(
       () => new other.Verifier("daval", SECRET).verify("", {}),

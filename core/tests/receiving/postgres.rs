@@ -90,6 +90,11 @@ fn works_through_a_transaction_pooler() {
     let place = || Place::at(pooler.url());
     inbox::concurrent_copies_are_stored_and_run_once(&place());
     inbox::workers_share_a_backlog_that_another_process_stored(&place());
+    let inbox = place().inbox();
+    assert_eq!(ping("a").to_inbox(&inbox), 200);
+    // The pooler lends the session that it used last.
+    let prepared = pooler.sql("SELECT count(*) FROM pg_prepared_statements");
+    assert_eq!(prepared.unwrap(), ["0"]);
 }
 
 #[test]
