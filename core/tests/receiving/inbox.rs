@@ -326,6 +326,24 @@ fn local_acknowledgement_wakes_a_worker_without_polling() {
 }
 
 #[test]
+fn retry_is_remembered_through_an_earlier_look() {
+    let place = Place::sqlite();
+    let inbox = place.inbox_with(|options| {
+        options.poll_interval = HOUR;
+        options.retry_delay = Duration::from_millis(300);
+    });
+    let seen = Seen::default();
+    let handler = seen.ids_then(|run| if run == 1 { Err("once".into()) } else { Ok(()) });
+    let _workers = inbox.on("ping", handler).unwrap().start().unwrap();
+    ping("a").to_inbox(&inbox);
+    seen.wait_for(1);
+    eventually(|| inbox.events().counts().unwrap().running == 0);
+    // This makes the workers look before the retry is due, and needs no later look itself.
+    Signed::event("b", "other").to_inbox(&inbox);
+    seen.wait_for(2);
+}
+
+#[test]
 fn retry_delay_doubles_up_to_its_cap() {
     let options = Options {
         retry_delay: Duration::from_millis(10),

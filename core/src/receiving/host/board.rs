@@ -1,7 +1,7 @@
 //! Where one process's workers wait for events, free slots and reports.
 
 use std::{
-    collections::VecDeque,
+    collections::{BTreeSet, VecDeque},
     sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError},
     time::{Duration, Instant},
 };
@@ -10,6 +10,8 @@ use crate::{receiving::Report, store::lock};
 
 /// Reports that no host collects must not pile up.
 const MAX_REPORTS: usize = 1024;
+/// Only the soonest are kept. Polling finds the other retries, a little late.
+const MAX_REMINDERS: usize = 1024;
 
 pub(super) struct Board {
     concurrency: usize,
@@ -26,6 +28,8 @@ struct State {
     session: u64,
     /// When to ask the store again; none means now.
     next_look: Option<Instant>,
+    /// When retries fall due, which an earlier look must not make the workers forget.
+    reminders: BTreeSet<Instant>,
     /// Whether a worker is asking the store.
     looking: bool,
     running: usize,
@@ -88,7 +92,7 @@ impl Board {
                 _ if state.looking || max == 0 => poll_interval,
                 Some(time) if time > now => time - now,
                 _ => {
-                    (state.looking, state.next_look) = (true, Some(now + poll_interval));
+                    state.begin_look(now, poll_interval);
                     return Turn::Look { max };
                 }
             };
@@ -115,11 +119,14 @@ impl Board {
     /// Has the workers ask the store within `delay`.
     pub(super) fn look_within(&self, delay: Duration) {
         let mut state = lock(&self.state);
-        let Some(planned) = state.next_look.filter(|_| state.is_started()) else {
+        let Some(time) = Instant::now().checked_add(delay) else {
             return;
         };
-        let time = Instant::now().checked_add(delay).unwrap_or(planned);
-        if time < planned {
+        if !delay.is_zero() && state.reminders.insert(time) && state.reminders.len() > MAX_REMINDERS
+        {
+            state.reminders.pop_last();
+        }
+        if state.is_started() && state.next_look.is_some_and(|planned| time < planned) {
             state.next_look = Some(time).filter(|_| !delay.is_zero());
             self.wake(state);
         }
@@ -196,6 +203,15 @@ impl Board {
 }
 
 impl State {
+    fn begin_look(&mut self, now: Instant, poll_interval: Duration) {
+        while self.reminders.first().is_some_and(|time| *time <= now) {
+            self.reminders.pop_first();
+        }
+        let poll = now + poll_interval;
+        let next = self.reminders.first().map_or(poll, |time| poll.min(*time));
+        (self.looking, self.next_look) = (true, Some(next));
+    }
+
     fn is_started(&self) -> bool {
         self.session % 2 == 1
     }
