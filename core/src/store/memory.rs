@@ -118,7 +118,7 @@ impl Memory {
                 self.finish(key, now + millis(retention));
             }
             Action::Discard { retention } if resting => self.finish(key, now + millis(retention)),
-            Action::Release { token } if held(token) && claimed => self.remove(key),
+            Action::Release { token } if held(token) && claimed => drop(self.remove(key)),
             Action::Shelve {
                 token,
                 state,
@@ -144,8 +144,7 @@ impl Memory {
             Some(known) if known.event.is_some() => return Answer::Duplicate,
             Some(known) if known.due > now && known.token.is_none() => return Answer::Duplicate,
             Some(known) if known.due > now && known.token != slot.token => return Answer::Busy,
-            Some(_) => self.remove(key),
-            None => {}
+            _ => drop(self.remove(key)),
         }
         loop {
             let short_of_ids = self.slots.len() >= self.capacity;
@@ -225,15 +224,9 @@ impl Memory {
     }
 
     fn update(&mut self, key: &str, change: impl FnOnce(&mut Slot)) {
-        if let Some(slot) = self.slots.get_mut(key)
-            && let Some(key) = self.order.remove(&slot.place())
-        {
-            self.bytes -= slot.bytes();
-            change(slot);
-            self.serial += 1;
-            slot.serial = self.serial;
-            self.bytes += slot.bytes();
-            self.order.insert(slot.place(), key);
+        if let Some((key, mut slot)) = self.remove(key) {
+            change(&mut slot);
+            self.insert(key, slot);
         }
     }
 
@@ -245,11 +238,11 @@ impl Memory {
         self.slots.insert(key, slot);
     }
 
-    fn remove(&mut self, key: &str) {
-        if let Some(slot) = self.slots.remove(key) {
-            self.order.remove(&slot.place());
-            self.bytes -= slot.bytes();
-        }
+    fn remove(&mut self, key: &str) -> Option<(Arc<str>, Slot)> {
+        let (key, slot) = self.slots.remove_entry(key)?;
+        self.order.remove(&slot.place());
+        self.bytes -= slot.bytes();
+        Some((key, slot))
     }
 }
 
