@@ -100,7 +100,7 @@ end
 function verbs.claim()
   local reply = redis.pcall('SET', name, token, 'NX', 'PX', millis + DAY_MS)
   if reply and has_room(reply) then return 1 end
-  if call('EXISTS', name) == 0 then return 5 end
+  if reply and call('EXISTS', name) == 0 then return 5 end
   return refusal() or replace(token, millis + DAY_MS)
 end
 
