@@ -86,7 +86,7 @@ async function compile(entry, output, { module, external = {}, engine = WASM_ENG
     return outside ? { path: outside, external: true } : { path: inside[path] };
   };
   const isForNode = output.endsWith(".cjs");
-  // Every bundler follows JSON, and Node reads it far faster than as much script.
+  // Bundlers follow JSON, and Node reads it faster than as much script.
   const fromJson = () => ({
     contents: `export default Buffer.from(require("./${module}.wasm.json"), "base64");`,
   });

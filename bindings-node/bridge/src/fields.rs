@@ -56,7 +56,7 @@ impl<'a> Lines<'a> {
     }
 }
 
-/// Splits at line feeds, in a fraction of the time that `str::split` takes in wasm.
+/// Splits at line feeds, faster than `str::split` does.
 #[inline]
 fn split(text: Option<&str>) -> impl Iterator<Item = &[u8]> {
     let mut rest = text.map(str::as_bytes);

@@ -36,8 +36,7 @@ pub fn describe(id: f64) -> Value {
     })
 }
 
-/// A verdict, or a refusal's code and message as one text. A flood of forgeries would otherwise
-/// spend longer building objects than hashing.
+/// A verdict, or a refusal's code and message as one text, which is cheaper to build than an object.
 #[inline]
 pub fn verify(id: f64, body: &[u8], fields: &str, now: f64, url: Option<&str>) -> Value {
     with(id, |verifier| {

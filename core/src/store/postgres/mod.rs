@@ -1,4 +1,4 @@
-//! The PostgreSQL store: one statement for each commit.
+//! The PostgreSQL store: one statement for each commit, or two for a lone key that has a row.
 //!
 //! Unless it is connected to the server itself, it keeps nothing in the session, so it works through
 //! a pooler in transaction mode.
@@ -20,7 +20,7 @@ use super::{
 const EXECUTE: &str = "SELECT (taken).key, (taken).state, (taken).attempts, (taken).received, \
     (taken).due, (taken).error, (taken).facts, (taken).body, op, status \
     FROM hookseal_execute($1, $2, $3, $4, $5, $6, $7, $8, $9)";
-/// What `hookseal_execute` does for a new key, in half the time. It gives a row if the key was new.
+/// What `hookseal_execute` does for a new key, with less overhead. It gives a row if the key was new.
 const INSERT: &str = "INSERT INTO hookseal_events \
     VALUES ($1, $2, $3, $4, $5, 0, hookseal_now(), hookseal_now() + $6 * 1000, '', $7, $8) \
     ON CONFLICT DO NOTHING RETURNING CASE current_setting('synchronous_commit') \
