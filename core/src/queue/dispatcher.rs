@@ -337,8 +337,8 @@ impl Turns {
             (Purpose::Announcement, Answer::Failed(_)) => {
                 self.next_announcement = self.next_announcement.map(|_| self.store.now());
             }
-            (Purpose::QuietPoll, Answer::Due(lanes)) => self.polled_ahead(&lanes, queues),
-            (Purpose::Poll | Purpose::QuietPoll, answer) => self.polled(answer, queues),
+            (Purpose::QuietPoll, answer) => self.polled_ahead(answer, queues),
+            (Purpose::Poll, answer) => self.polled(answer, queues),
             (Purpose::Announcements, Answer::Announcements(all)) => {
                 queues.iter().for_each(|queue| queue.announced(&all, true));
             }
@@ -363,7 +363,7 @@ impl Turns {
 
     fn polled(&mut self, answer: Answer, queues: &[Arc<Queue>]) {
         queues.iter().for_each(|queue| queue.note_health(&answer));
-        let Answer::Due(mut lanes) = answer else {
+        let Answer::Due { mut lanes, .. } = answer else {
             self.next_poll = self.store.now();
             return;
         };
@@ -379,16 +379,22 @@ impl Turns {
         }
     }
 
-    fn polled_ahead(&mut self, lanes: &[DueLane], queues: &[Arc<Queue>]) {
-        let is_ours = |due: &DueLane| queues.iter().any(|queue| *queue.scope == due.scope);
-        if lanes.iter().any(is_ours) {
-            // A plain poll tells whether it is due yet.
-            self.notifications.end_quiet();
-            self.next_poll = self.store.now();
-        } else {
-            self.polled(Answer::Due(Vec::new()), queues);
+    fn polled_ahead(&mut self, mut answer: Answer, queues: &[Arc<Queue>]) {
+        if let Answer::Due {
+            lanes,
+            has_more_to_forget,
+        } = &mut answer
+        {
+            let is_ours = |due: &DueLane| queues.iter().any(|queue| *queue.scope == due.scope);
+            if *has_more_to_forget || lanes.iter().any(is_ours) {
+                // Plain polls tell whether a lane is due yet, and are frequent enough to forget a backlog.
+                self.notifications.end_quiet();
+                self.next_poll = self.store.now();
+                return;
+            }
             self.next_poll = self.next_poll.max(self.store.now() + QUIET_POLL_INTERVAL);
         }
+        self.polled(answer, queues);
     }
 
     /// Sleeps until there may be something to do. False if there never will be, and the thread ends.

@@ -55,7 +55,7 @@ impl Queue {
         for answer in self.store.execute_for_workers(ops.into()) {
             self.note_health(&answer);
             match answer {
-                Answer::Due(mut lanes) => {
+                Answer::Due { mut lanes, .. } => {
                     lanes.retain(|due| *due.scope == *self.scope);
                     lanes.extend(waiting.iter().cloned());
                     lanes.sort_unstable();

@@ -174,7 +174,12 @@ pub enum Answer {
     /// Events that are parked, in their order.
     Waiting(Vec<Waiting>),
     /// What a poll found.
-    Due(Vec<DueLane>),
+    Due {
+        /// The lanes that have an event due.
+        lanes: Vec<DueLane>,
+        /// Whether it forgot as many events of some lane as one poll may, so that more may have expired.
+        has_more_to_forget: bool,
+    },
     /// The `routes` of each live announcement.
     Announcements(Vec<String>),
     /// This operation failed, though others in its commit may not have.

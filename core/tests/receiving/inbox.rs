@@ -345,7 +345,10 @@ fn retry_delay_doubles_up_to_its_cap() {
         worker.inbox.store().advance_clock(delay - PATIENCE);
         assert_eq!(
             worker.inbox.store().execute(vec![Op::global(Action::POLL)]),
-            [Answer::Due(Vec::new())]
+            [Answer::Due {
+                lanes: Vec::new(),
+                has_more_to_forget: false
+            }]
         );
         worker.inbox.store().advance_clock(PATIENCE);
     }

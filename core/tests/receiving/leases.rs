@@ -35,7 +35,7 @@ fn reported(attempt: Attempt, outcome: Outcome) -> Option<&'static str> {
 
 fn has_work_due(worker: &Worker, place: &Place) -> bool {
     let polled = worker.inbox.store().execute(vec![Op::global(Action::POLL)]);
-    let [Answer::Due(lanes)] = &polled[..] else {
+    let [Answer::Due { lanes, .. }] = &polled[..] else {
         panic!("{polled:?}")
     };
     lanes.iter().any(|lane| *lane.scope == *place.scope())

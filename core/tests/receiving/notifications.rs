@@ -1,8 +1,16 @@
 //! Idle workers hear of what other processes store, and otherwise leave their server alone.
 
-use std::{thread, time::Duration};
+use std::{
+    sync::Arc,
+    thread,
+    time::{Duration, UNIX_EPOCH},
+};
 
-use hookseal::{Inbox, receiving::Outcome};
+use hookseal::{
+    Inbox,
+    receiving::Outcome,
+    store::{Action, EXPIRED_IN_POLL, History, Op, State},
+};
 
 use crate::{proxy::Proxy, servers::Server, support::*};
 
@@ -10,6 +18,7 @@ on_stores!(
     [redis, postgres],
     work_of_another_process_wakes_a_worker_that_never_polls,
     quiet_worker_stops_polling_until_a_retry_is_near,
+    quiet_worker_polls_in_earnest_while_much_history_has_expired,
 );
 
 /// Stores events until the worker gets one, since it starts to listen only after a while.
@@ -37,12 +46,16 @@ fn work_of_another_process_wakes_a_worker_that_never_polls(place: &Place) {
     send_until_taken(&place.in_another_process().inbox(), &worker);
 }
 
-fn quiet_worker_stops_polling_until_a_retry_is_near(place: &Place) {
-    // The other tests' notifications would never let it rest.
-    let server = match place.url.starts_with("redis") {
+/// On the shared server, the other tests' notifications would never let a worker rest.
+fn own_server(place: &Place) -> Server {
+    match place.url.starts_with("redis") {
         true => Server::redis(&[]),
         false => Server::postgres(),
-    };
+    }
+}
+
+fn quiet_worker_stops_polling_until_a_retry_is_near(place: &Place) {
+    let server = own_server(place);
     let proxy = Proxy::to(&Place::at(server.url()).in_another_process());
     let other = Worker::start(&proxy.place.by(server.url()), |_| {});
     other.send("retried");
@@ -66,6 +79,40 @@ fn quiet_worker_stops_polling_until_a_retry_is_near(place: &Place) {
     });
     worker.inbox.store().advance_clock(seconds(10));
     done(worker.expect("retried"));
+}
+
+fn quiet_worker_polls_in_earnest_while_much_history_has_expired(place: &Place) {
+    let server = own_server(place);
+    let proxy = Proxy::to(&Place::at(server.url()).in_another_process());
+    let (other, count) = (proxy.place.by(server.url()).inbox(), 3 * EXPIRED_IN_POLL);
+    let (scope, history) = (
+        proxy.place.scope(),
+        Arc::new(History {
+            retention: HOUR,
+            time: HOUR,
+            ..History::default()
+        }),
+    );
+    store_as_format_1(&other, &scope, count);
+    let discard = |number| {
+        let history = history.clone();
+        Op::new(&scope, format!("{number:03}"), Action::Discard { history })
+    };
+    other.store().execute((0..count).map(discard).collect());
+    let kept = || {
+        other
+            .events()
+            .tally(State::Done, &[UNIX_EPOCH, UNIX_EPOCH + 1_000_000 * HOUR])
+    };
+
+    // With leases this long, no announcement brings a poll with it.
+    let worker = Worker::start(&proxy.place, |options| options.lease = 100 * HOUR);
+    eventually(|| commits_in_a_second(&proxy) > 5);
+    eventually(|| commits_in_a_second(&proxy) == 0);
+    assert_eq!(kept(), Ok(vec![count as u64]));
+    worker.inbox.store().advance_clock(HOUR);
+    eventually(|| commits_in_a_second(&proxy) > 5);
+    eventually(|| kept() == Ok(vec![0]));
 }
 
 #[test]

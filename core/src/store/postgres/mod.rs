@@ -58,7 +58,10 @@ impl Connection for Postgres {
             .unzip();
         let mut answers = Vec::from_iter(ops.iter().map(|op| match op.action {
             Action::Take(_) => Answer::Events(Vec::new()),
-            Action::Poll { .. } => Answer::Due(Vec::new()),
+            Action::Poll { .. } => Answer::Due {
+                lanes: Vec::new(),
+                has_more_to_forget: false,
+            },
             Action::CheckDurability => Answer::Applied,
             _ => Answer::Failed(corrupt("an answer is missing")),
         }));
@@ -70,7 +73,13 @@ impl Connection for Postgres {
             match (column(&result, 5)?, &mut answers[place]) {
                 ("event", Answer::Events(rows)) => rows.push(row(&result)?),
                 ("unread", _) => unread.add(place, calls[call].token.0, detail(&result)?),
-                ("lane", Answer::Due(lanes)) => {
+                (
+                    "more",
+                    Answer::Due {
+                        has_more_to_forget, ..
+                    },
+                ) => *has_more_to_forget = true,
+                ("lane", Answer::Due { lanes, .. }) => {
                     let (scope, lane, lapsed, since) = detail(&result)?;
                     lanes.push(DueLane {
                         scope,

@@ -56,9 +56,9 @@ local function forget(state, lane, key)
   remember(prefix .. 'key:' .. key, math.floor(((event.remembered_until or now) - now) / 1000))
 end
 
--- Forgets the first events of a list that are due by then, and says whether there were any.
+-- Forgets the first events of a list that are due by then, and says how many there were.
 local function forget_first(state, lane, due_by, limit)
   local keys = call('ZRANGEBYSCORE', list(state, lane), '-inf', due_by, 'LIMIT', 0, limit)
   for _, key in ipairs(keys) do forget(state, lane, key) end
-  return #keys > 0
+  return #keys
 end

@@ -260,7 +260,11 @@ impl Redis {
                     lapsed,
                     since,
                 };
-                Answer::Due(each(reply)?.into_iter().map(lane).collect())
+                let (lanes, has_more_to_forget) = parse(reply)?;
+                Answer::Due {
+                    lanes: each(lanes)?.into_iter().map(lane).collect(),
+                    has_more_to_forget,
+                }
             }
             _ if is_list => {
                 let (lane, waited) = parse(reply)?;

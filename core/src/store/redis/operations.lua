@@ -39,7 +39,7 @@ function verbs.accept(key, conversation, lane, terms, envelope, body)
   if conversation ~= '' then fields[13], fields[14] = 'conversation', conversation end
   if not has_room(redis.pcall('HSET', name, unpack(fields))) then
     -- History gives way to new events.
-    if not forget_first('done', '', '+inf', 256) then return 'full' end
+    if forget_first('done', '', '+inf', 256) == 0 then return 'full' end
     call('HSET', name, unpack(fields))
   end
   if conversation ~= '' then due = enter(key, conversation, nil, now) end
@@ -169,17 +169,17 @@ function verbs.take(token, lease, lane, max, max_bytes, due_from, lapsed, ahead,
   return rows
 end
 
-local function due_lanes(due_by)
-  local found = {}
+local function poll(due_by)
+  local found, has_more_to_forget = {}, 0
   each_list(due_by, function(due, state, name, lane)
     if is_live(state) then
       found[#found + 1] = { name, lane, state == 'running' and 1 or 0, due }
       return
     end
     use_scope(name)
-    forget_first(state, lane, text(now), 1024)
+    if forget_first(state, lane, text(now), 1024) == 1024 then has_more_to_forget = 1 end
   end)
-  return found
+  return { found, has_more_to_forget }
 end
 
 -- A user who may not publish may not subscribe either, so its workers go on polling.

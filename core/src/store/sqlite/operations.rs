@@ -162,7 +162,7 @@ impl Commit<'_> {
                     _ => Ok(Answer::Stale),
                 }
             }
-            Action::Poll { ahead } => self.poll(millis(ahead) * 1000).map(Answer::Due),
+            Action::Poll { ahead } => self.poll(millis(ahead) * 1000),
             Action::Announce {
                 token,
                 ref routes,
@@ -310,8 +310,9 @@ impl Commit<'_> {
         Ok(rows)
     }
 
-    fn poll(&self, ahead_micros: i64) -> rusqlite::Result<Vec<DueLane>> {
-        let (mut found, mut next_lane) = (Vec::new(), self.db.prepare_cached(NEXT_LANE)?);
+    fn poll(&self, ahead_micros: i64) -> rusqlite::Result<Answer> {
+        let (mut lanes, mut has_more_to_forget) = (Vec::new(), false);
+        let mut next_lane = self.db.prepare_cached(NEXT_LANE)?;
         let read = |row: &rusqlite::Row<'_>| {
             Ok((
                 read_state(row, 0)?,
@@ -334,9 +335,10 @@ impl Commit<'_> {
                     self.now,
                     EXPIRED_IN_POLL as u32,
                 );
-                change(self.db, EXPIRE, parameters)?;
+                let forgotten = self.db.prepare_cached(EXPIRE)?.execute(parameters)?;
+                has_more_to_forget |= forgotten == EXPIRED_IN_POLL;
             } else if due <= self.now + ahead_micros && state.is_live() {
-                found.push(DueLane {
+                lanes.push(DueLane {
                     scope: after.1.clone(),
                     lane: after.2.clone(),
                     lapsed: state == State::Running,
@@ -344,7 +346,10 @@ impl Commit<'_> {
                 });
             }
         }
-        Ok(found)
+        Ok(Answer::Due {
+            lanes,
+            has_more_to_forget,
+        })
     }
 
     /// Runs statements that D1 shares, and gives their values.

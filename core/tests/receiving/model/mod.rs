@@ -300,7 +300,10 @@ fn assert_same_overview(store: &Store, scope: &str, model: &Model) {
         );
     }
 
-    let Answer::Due(mut polled) = store.execute(vec![Op::global(Action::POLL)]).remove(0) else {
+    let Answer::Due {
+        lanes: mut polled, ..
+    } = store.execute(vec![Op::global(Action::POLL)]).remove(0)
+    else {
         panic!("the poll failed");
     };
     polled.retain(|due| due.scope == scope);

@@ -13,6 +13,7 @@ $$;
 --   event    an event that was taken
 --   unread   the ids of further ones, when each had been due, and their size
 --   lane     a lane that has an event due
+--   more     a poll forgot as many events of a lane as it may
 --
 -- The server sends these rows before it commits. So they stay few enough for a socket's buffer, and a
 -- client that stops reading holds no lock. It reads the `unread` events with a query of its own.
@@ -44,7 +45,6 @@ DECLARE
     dues bigint[];
     sizes bigint[];
     first_unread int;
-    member bytea;
     accepted bytea[];
 BEGIN
     -- An event that enters a line must not miss that its head is leaving, so each conversation is changed
@@ -284,13 +284,15 @@ BEGIN
                 EXIT WHEN NOT FOUND OR head.state > 'done';
                 CONTINUE WHEN head.due > ends;
                 IF head.state > 'running' THEN
-                    FOR member IN
+                    chosen := ARRAY(
                         SELECT id FROM hookseal_queue
                         WHERE state = head.state AND scope = head.scope AND lane = head.lane AND due <= clock
-                        ORDER BY due LIMIT 1024 FOR UPDATE SKIP LOCKED
-                    LOOP
-                        PERFORM hookseal_forget(member, clock);
-                    END LOOP;
+                        ORDER BY due LIMIT 1024 FOR UPDATE SKIP LOCKED);
+                    PERFORM hookseal_forget(id, clock) FROM unnest(chosen) AS id;
+                    IF cardinality(chosen) = 1024 THEN
+                        word := 'more';
+                        RETURN NEXT;
+                    END IF;
                 ELSE
                     word := 'lane';
                     detail := json_build_array(head.scope, head.lane, head.state = 'running', head.due);

@@ -59,7 +59,7 @@ end
 
 function verbs.poll(ahead)
   adopt_format_1(true)
-  return due_lanes(now + ahead * 1000)
+  return poll(now + ahead * 1000)
 end
 
 local function first_unlabelled(state, limit)
