@@ -57,7 +57,8 @@ impl Scheme {
         self.rules().jwt.iter().flat_map(|jwt| jwt.keys_urls())
     }
 
-    pub(crate) fn check_audience(&self) -> Result<(), ConfigError> {
+    /// Refuses a scheme that [needs an audience](Self::needs_audience) and has none.
+    pub fn check_audience(&self) -> Result<(), ConfigError> {
         let jwt = self.rules().jwt.as_ref();
         if jwt.is_none_or(|jwt| !jwt.needs_audience() || jwt.audience.is_some()) {
             return Ok(());

@@ -144,8 +144,7 @@ impl Args {
         let fetches_keys =
             !self.keys_url.is_empty() || publishes_keys && !self.credentials.are_given();
         let mut verifier = if fetches_keys {
-            let lacks_audience = scheme.needs_audience() && self.credentials.audience.is_none();
-            ensure!(!lacks_audience, "this scheme needs --audience");
+            scheme.check_audience()?;
             Verifier::without_secrets(&scheme)?
         } else {
             self.credentials.verifier()?
