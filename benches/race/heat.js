@@ -13,6 +13,10 @@ const CALLERS = 32;
 /** The share of a case's messages that is first sent untimed, to compile code and to connect. */
 const WARM_UP_SHARE = 0.15;
 
+// main.js holds the other end of standard input, so it ends only if main.js has died.
+process.stdin.on("end", () => process.exit(1));
+process.stdin.resume().unref();
+
 const { side, work, url } = JSON.parse(process.argv[2]);
 
 // Everything is signed first, so that the timed part follows the warm-up with no pause.

@@ -72,8 +72,9 @@ async function heat(side, work, url) {
   const child = spawn(work.language, [program, JSON.stringify({ side, work, url })], {
     // No variable may retune a side, or point it at another host.
     env: { PATH: process.env.PATH },
-    // Standard output is for rows, so whatever a side logs goes to standard error.
-    stdio: ["ignore", 2, 2, "pipe"],
+    // Standard output is for rows, so whatever a side logs goes to standard error. Nothing is sent
+    // on standard input: it closes when this process dies, which tells the heat to end too.
+    stdio: ["pipe", 2, 2, "pipe"],
     timeout: limitSeconds * 1000,
     killSignal: "SIGKILL",
   });

@@ -11,6 +11,7 @@ import json
 import math
 import os
 import sys
+import threading
 import time
 from collections import Counter
 from typing import Any
@@ -72,5 +73,12 @@ async def main(side: str, work: dict[str, Any], url: str) -> None:
         json.dump({"messages": rate}, results)
 
 
+def end_with_parent() -> None:
+    """main.js holds the other end of standard input, so the read returns only if it has died."""
+    os.read(0, 1)
+    os._exit(1)
+
+
 if __name__ == "__main__":
+    threading.Thread(target=end_with_parent, daemon=True).start()
     asyncio.run(main(**json.loads(sys.argv[1])))
