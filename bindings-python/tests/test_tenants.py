@@ -89,6 +89,36 @@ def test_a_slow_lookup_is_shared_and_holds_up_only_its_own_tenant():
     assert calls == ["slow", "other"]
 
 
+def test_blocking_lookups_that_hang_get_a_limited_number_of_threads(monkeypatch, caplog):
+    monkeypatch.setattr("hookseal._lookup._MAX_THREADS", 2)
+    calls, asked, release = [], threading.Semaphore(0), threading.Event()
+
+    def lookup(tenant):
+        calls.append(tenant)
+        asked.release()
+        release.wait(60)
+        return "whsec_a"
+
+    inbox = hookseal.Inbox("daval", lookup, store="memory:")
+
+    async def status(tenant):
+        return (await inbox.handle_async(*signed("whsec_a"), tenant=tenant)).status
+
+    async def main():
+        hung = []
+        for tenant in ["first", "second"]:
+            hung.append(asyncio.create_task(status(tenant)))
+            assert await asyncio.to_thread(asked.acquire, timeout=60)
+        refused = await status("third")
+        release.set()
+        await asyncio.gather(*hung)
+        return refused, await status("later")
+
+    assert asyncio.run(main()) == (503, 200)
+    assert calls == ["first", "second", "later"]
+    assert "2 earlier calls have not returned" in caplog.text
+
+
 def test_a_tenant_costs_no_thread_and_no_connection(store):
     inbox, seen = hookseal.Inbox("daval", as_async(lambda it: f"whsec_{it}"), **store), set()
 

@@ -19,6 +19,10 @@ if TYPE_CHECKING:
     _Found: TypeAlias = "_Secrets | Credentials"
     LookupFunction: TypeAlias = Callable[[str | None], _Found | Awaitable[_Found]]
 
+# A blocking lookup cannot be cancelled, so each call that hangs keeps its thread. Without a limit,
+# every request for a new name would add a thread for as long as the application's database hangs.
+_MAX_THREADS = 1000
+
 
 class Credentials(TypedDict):
     """What a lookup returns for a tenant with its own audience, or token for Meta's challenge."""
@@ -40,9 +44,14 @@ class Lookup:
         self._core = core
         self._function = function
         self._on_thread = on_thread
+        self._calls_on_threads: set[LookupCall] = set()
 
     def resume(self, request: _Request, step: _Step) -> Attempt | Reply:
-        """`step` is what the first offer gave. The function runs on this thread."""
+        """Do what `step` asks for and offer the request again, until the core has its secrets.
+
+        The core asks either for a call of the lookup or, if another request has made that call, for
+        a wait. A blocking lookup runs on this thread, for as long as it takes.
+        """
         began = time.monotonic()
         while not isinstance(step, (Attempt, Reply)):
             if isinstance(step, LookupCall):
@@ -53,6 +62,7 @@ class Lookup:
         return step
 
     async def resume_async(self, request: _Request, step: _Step) -> Attempt | Reply:
+        """Like `resume`, but a blocking lookup gets another thread, so the request can time out."""
         import asyncio
 
         from . import _loops
@@ -79,13 +89,20 @@ class Lookup:
             self._core.supply(call, found, None)
 
     def _call_on_thread(self, call: LookupCall, loop: AbstractEventLoop) -> None:
-        with self._on_thread():
-            self._call(call, loop)
+        self._calls_on_threads.add(call)
+        try:
+            with self._on_thread():
+                self._call(call, loop)
+        finally:
+            self._calls_on_threads.discard(call)
 
     async def _call_async(self, call: LookupCall) -> None:
         from . import _loops
 
         if not inspect.iscoroutinefunction(self._function):
+            if len(self._calls_on_threads) >= _MAX_THREADS:
+                message = f"{_MAX_THREADS} earlier calls have not returned; give it a timeout"
+                return self._core.supply(call, None, TimeoutError(message))
             return await _loops.in_thread(partial(self._call_on_thread, call, _loops.running()))
         try:
             found = await _in_time(self._function(call.tenant))
@@ -96,6 +113,7 @@ class Lookup:
 
 
 async def _in_time(found: Awaitable[_Found]) -> _Found:
+    """Allow twice as long as a request waits, since a late answer still serves the next request."""
     import asyncio
 
     return await asyncio.wait_for(found, 2 * LOOKUP_SECONDS)
