@@ -154,7 +154,8 @@ impl Endpoint {
         });
     }
 
-    /// Ends an attempt. One that ran inside a request answers as `admit` does, and another with a report or null.
+    /// Ends an attempt. If it ran inside a request, the answer is that request's next attempt or its
+    /// response. If a worker ran it, the answer is a report or null.
     #[napi(catch_unwind)]
     pub fn finish(
         &self,
@@ -243,7 +244,7 @@ impl Endpoint {
     }
 }
 
-/// A worker thread of Node's can be terminated while its inbox runs.
+/// Stops the workers, since Node can terminate a worker thread while its inbox is still running.
 impl Drop for Endpoint {
     fn drop(&mut self) {
         self.inbox().inspect(|inbox| inbox.stop());
@@ -257,6 +258,7 @@ fn step(mailbox: &Mailbox, step: Step) -> Value {
     }
 }
 
+/// Keeps an attempt in the mailbox, and describes it for JavaScript, with the ticket that names it.
 pub(crate) fn hold(mailbox: &Mailbox, attempt: Attempt) -> Value {
     let (handler, number) = (attempt.handler(), attempt.context().attempt());
     let (event, rest) = (Value::from(&**attempt.event()), &attempt.events()[1..]);

@@ -19,7 +19,8 @@ impl Endpoint {
         }
     }
 
-    /// The function returned `json`, or something that is not JSON for the reason `cause`, or else it threw.
+    /// Ends a step. It gets `json` if the function returned that, `cause` if the result could not be
+    /// encoded, and neither if the function threw.
     #[napi(catch_unwind)]
     pub fn end_step(
         &self,

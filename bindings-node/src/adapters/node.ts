@@ -55,13 +55,19 @@ export function nodeHandler<Request extends NodeRequest = NodeRequest>(
   };
 }
 
-/** Vercel reads the body first, and then has the request's `on` listen to a copy, which it returns. */
+/**
+ * The stream that holds the body, which is usually the request. Vercel reads the body first, and
+ * replaces the request's `on` with one that listens to a copy. Calling that `on` returns the copy.
+ */
 function bodyOf(request: NodeRequest): NodeStream {
   const isReplaced = request.readableEnded && Object.hasOwn(request, "on");
   return (isReplaced && (request.on("end", () => {}) as NodeStream | undefined)) || request;
 }
 
-/** `outer` is the framework's own request, for the `tenant` function. */
+/**
+ * Gives a function that reads a request's body from `stream` and finds the reply. Its `outer` is the
+ * framework's own request, which only the `tenant` function gets.
+ */
 export function answering<Outer>(
   endpoint: Mountable,
   options: AdapterOptions<Outer>,

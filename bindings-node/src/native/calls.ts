@@ -1,4 +1,5 @@
-// The addon's calls that answer later, from another thread.
+// The addon's calls that answer later, from another thread. Each call is given a number, and the
+// addon posts its answer under that number, which costs far less than a native promise.
 import { checked, errorOf, type Failure, isFailure } from "../core.js";
 import { LONGEST_DELAY_MS } from "../receiving/timer.js";
 
@@ -11,12 +12,12 @@ let lastCall = 0;
 let keepAlive: NodeJS.Timeout | undefined;
 let waiting = 0;
 
-/** The addon's way in. */
+/** The addon calls this on the event loop with each answer that it has posted. */
 export function receive(call: number, answer: unknown): void {
   if (listeners.get(call)?.(answer)) listeners.delete(call);
 }
 
-/** Makes a call that answers many times, and gives what stops listening to it. */
+/** Makes a call that answers many times, and returns a function that stops listening to it. */
 export function subscribe(send: (call: number) => void, listener: Listener): () => void {
   const call = ++lastCall;
   listeners.set(call, listener);
@@ -24,6 +25,7 @@ export function subscribe(send: (call: number) => void, listener: Listener): () 
   return () => listeners.delete(call);
 }
 
+/** Makes a call that answers once. The result is a promise only if the answer must be waited for. */
 export function ask<T>(send: (call: number) => unknown): T | Promise<T> {
   const call = ++lastCall;
   const answer = send(call);

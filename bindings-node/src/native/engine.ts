@@ -8,7 +8,7 @@ import { NativePort } from "./port.js";
 
 const wasm = (): typeof Wasm => require("#wasm-engine");
 const addon = loadAddon();
-// Under Jest the error comes from another realm.
+// `instanceof Error` would not do, because under Jest the error comes from another realm.
 const loaded = "verify" in addon;
 
 export const running: Engine = loaded ? { name: "native" } : { name: "wasm", loadError: addon };

@@ -14,6 +14,7 @@ export function paced<T>(start: (task: T) => unknown): (tasks: T[]) => void {
     if (waiting.length > 0) setTimeout(work);
   };
   return (tasks) => {
+    // If earlier tasks are still waiting, a timer is already set, and will start these too.
     if (waiting.push(...tasks) === tasks.length) work();
   };
 }

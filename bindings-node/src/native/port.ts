@@ -23,6 +23,7 @@ import type { Addon, NativeEndpoint } from "./addon.js";
 import { ask, holdProcess, receive, releaseProcess, subscribe } from "./calls.js";
 import { paced } from "./pacing.js";
 
+/** The addon keeps the real attempt, and JavaScript names it by its ticket. */
 type Ticketed = Attempt & { ticket: number };
 
 /** A receiver or an inbox in the addon, whose stores work on threads of their own. */
@@ -84,6 +85,7 @@ export class NativePort implements InboxPort {
       if (outcome) report([outcome], attempt);
     });
     const listener = (answer: unknown) => {
+      // The addon posts null once the workers have stopped.
       if (answer === null) return true;
       const { attempts, reports } = answer as { attempts: Ticketed[]; reports: Report[] };
       report(reports);
@@ -135,6 +137,7 @@ export class NativePort implements InboxPort {
   }
 
   async replayAll(filter: string, onProgress: Progress): Promise<number> {
+    // Progress arrives under a call number of its own, beside the call that gives the result.
     let progress = 0;
     const unsubscribe = subscribe(
       (call) => {
@@ -171,7 +174,10 @@ export class NativePort implements InboxPort {
       : finish(called);
   }
 
-  /** A worker waits for the handler's real end. A request is answered when it is abandoned. */
+  /**
+   * Waits for an async handler, and passes the core's cancellations on to it. A worker waits until
+   * the handler really ends, but a request stops waiting once the core abandons the handler.
+   */
   async #ending({ ticket }: Ticketed, running: Running, isInRequest: boolean): Promise<Ending> {
     let unsubscribe: (() => void) | undefined;
     if (isInRequest) holdProcess();

@@ -18,7 +18,10 @@ export class Callers {
     current = Storage ? new Storage() : null;
   }
 
-  /** Does `work` as `attempt`, until `leave`. */
+  /**
+   * Calls `work` so that `find` knows `attempt` as the caller. Without `AsyncLocalStorage` the
+   * attempt can only be noted as running, until `leave`.
+   */
   enter<T>(attempt: Attempt, work: () => T): T {
     if (current) return current.run([this, attempt], work);
     this.#running.add(attempt);
@@ -29,7 +32,7 @@ export class Callers {
     this.#running.delete(attempt);
   }
 
-  /** The caller's own attempt. Where the runtime cannot tell, every one that it might be. */
+  /** Gives the caller's own attempt or, where the runtime cannot tell, every running one. */
   find(): Attempt[] {
     const attempt = this.own();
     return attempt ? [attempt] : [...this.#running];

@@ -26,7 +26,7 @@ import { Reporter, type Thrown } from "./reporter.js";
 /** It may be async. If it throws, the event is handled again. */
 export type Handler<E> = (event: E, context: HandlerContext) => unknown;
 
-/** A router may have made a number of it. */
+/** A tenant's name. A number is taken as its text, since a router may have converted it. */
 export type Tenant = string | number | null | undefined;
 
 export interface HandleOptions {
@@ -131,6 +131,7 @@ export abstract class Endpoint<S extends Scheme = Scheme> {
   async handle(body: RawBody, headers: HeadersLike, options?: HandleOptions): Promise<HttpReply> {
     const bytes = bytesOf(body);
     if (!bytes) return this.refuse("body_not_raw");
+    // The core keeps only the text of an error, so the error itself is kept here for the report.
     let thrown: Thrown | undefined;
     const run = (attempt: Attempt) =>
       this.callHandler(attempt, true, (error) => {

@@ -67,6 +67,10 @@ class Context implements HandlerContext {
   }
 }
 
+/**
+ * Calls a handler inside its middleware, and never throws. It gives the ending at once, unless the
+ * handler or its middleware is async. `onThrow` gets whatever they throw.
+ */
 export function callHandler(
   { handler, takesList, middleware }: Registered,
   port: Port,
@@ -99,7 +103,10 @@ export function callHandler(
   }
 }
 
-/** A layer that forgets to wait for `next` must neither finish the event early nor hide its failure. */
+/**
+ * Runs `call` inside the layers. It waits for `next` itself, so that a layer which forgets to can
+ * neither finish the event early nor hide its failure.
+ */
 async function wrapped(
   [layer, ...inner]: Middleware[],
   events: Parameters<Middleware>[0],
@@ -111,6 +118,7 @@ async function wrapped(
   const next = () => {
     running ??= wrapped(inner, events, context, call);
     const ended = running.then(() => {});
+    // If the layer ignores this promise, its rejection must not end the process as unhandled.
     ended.catch(() => {});
     return ended;
   };

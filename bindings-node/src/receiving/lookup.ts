@@ -16,7 +16,10 @@ type Found = Secrets | Credentials | null;
 /** Gives a tenant's secrets, or null if there is no such tenant. With no tenant it gets null. */
 export type SecretsLookup = (tenant: string | null) => Found | PromiseLike<Found>;
 
-/** Does what the core needs, and resolves when the request should be offered again. */
+/**
+ * Calls the lookup if the core asks for that, and resolves when the request should be offered again:
+ * once the call has ended, or after `waitMs`. A call that ends later still gives the core its answer.
+ */
 export function meet(
   { waitMs, call }: LookupNeed,
   lookup: SecretsLookup,
@@ -36,6 +39,7 @@ async function ask(call: LookupCall, lookup: SecretsLookup, port: Port): Promise
   }
 }
 
+/** The JSON that the core reads: null, or a list of the secrets, verify token and audience. */
 function encode(found: Found): string {
   if (found === null || found === undefined) return "null";
   if (typeof found !== "object" || !("secrets" in found))

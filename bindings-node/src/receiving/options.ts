@@ -59,7 +59,7 @@ export interface BurstOptions {
 
 export type AnyOptions = Omit<InboxOptions, "store"> & ReceiverOptions;
 
-/** The options that are not the core's to read and check. */
+/** The options that this layer reads, or sends in the settings. The core checks all the others. */
 const OWN =
   "store logger onRejected onFailed verifyToken toleranceSeconds maxBodyBytes conversation audience claims";
 
@@ -82,7 +82,10 @@ export function planOf(settings: Settings, options: AnyOptions): Plan {
   };
 }
 
-/** The options that have a value, other than `own`, as JSON for the core to read and check. */
+/**
+ * The options that have a value, other than `own`, as JSON for the core to read and check. Each is a
+ * list of its name, text, number and boolean, with null for the types that it is not.
+ */
 export function forTheCore(options: object, own: string[] = []): string {
   const given = Object.entries(options)
     .filter(([name, value]) => !own.includes(name) && value !== undefined && value !== null)

@@ -1,4 +1,5 @@
-// What an engine offers a receiver or an inbox.
+// What a receiver or an inbox needs from an engine. `native/port.ts` implements it on the addon, and
+// `wasm/port.ts` implements the receiver's part on wasm.
 import type { EventRecord, Failure } from "../core.js";
 import type { Counts, Entry, Progress } from "./stored.js";
 
@@ -23,7 +24,7 @@ export interface D1Like {
 export interface Report {
   level: "info" | "warn" | "error";
   code: string;
-  /** Null for one that goes to the hooks alone, since the log has just had many like it. */
+  /** Null if the log has just had many reports like this one. It then goes to the hooks alone. */
   message: string | null;
   rejection: Failure | null;
   failed: {
@@ -50,10 +51,13 @@ export interface Health {
   problems: { code: string; message: string }[];
 }
 
-/** With the span that it came in, which only an inbox stores. */
+/** A request as it is offered to the core, with the caller's span, which only an inbox stores. */
 export type Offer = readonly [...UntracedOffer, traceparent: string | undefined];
 
-/** A request, with how long ago it was first offered. */
+/**
+ * A request without its span. `fields` is its headers, as `Picker` writes them. `waitedMs` is set
+ * when the request is offered again after a lookup, to the time since its first offer.
+ */
 export type UntracedOffer = readonly [
   body: Uint8Array,
   fields: string,
@@ -107,7 +111,7 @@ export interface Running {
   cancel(reason: Cancellation): void;
 }
 
-/** It never throws. */
+/** Calls an attempt's handler. It never throws: a failure is one of the endings. */
 export type Run = (attempt: Attempt) => Ending | Running;
 
 /** Completes or releases a claim, and says whether it was still held. */
@@ -124,17 +128,23 @@ type Awaitable<T> = T | Promise<T>;
 
 export interface Port {
   route(pattern: string, handler: number, mode: Mode): void;
-  /** Has copied what it needs of the body by the time it returns. */
+  /**
+   * Verifies a request and takes it to its response, calling `run` for each handler that runs inside
+   * it, unless its secrets must be looked up first. The body may be reused once this has returned.
+   */
   handle(offer: Offer, run: Run): LookupNeed | Promise<Response>;
   /** `text` is what the lookup gave, as JSON, or else why it failed. */
   supply(call: LookupCall, text: string, hasFailed: boolean): void;
-  /** The response to a body past `limit` or, with none, to a parsed one. */
+  /** The response to a body that is longer than `limit` or, with no limit, was already parsed. */
   refusal(limit?: number): Response;
   /** The events of `callers` are complete only once the key is. */
   claim(key: string, callers: Attempt[]): Promise<EndClaim | "in_progress" | "finished">;
   /** The JSON of a step that is finished, or null once its function may be called. */
   beginStep(attempt: Attempt, name: string, atMostOnce: boolean): Awaitable<string | null>;
-  /** The function returned `json`, or what is not JSON because of `cause`, or else it threw. */
+  /**
+   * Ends a step. Pass `json` if its function returned that, `cause` if the result could not be
+   * encoded, and neither if the function threw.
+   */
   endStep(attempt: Attempt, name: string, json?: string, cause?: string): Awaitable<unknown>;
   metrics(others: Port[]): Promise<string>;
   health(startsOnRequest: boolean): Promise<Health>;
@@ -142,7 +152,7 @@ export interface Port {
 }
 
 export interface InboxPort extends Port {
-  /** `attempt` is the one that a report is about, if any. */
+  /** Starts the workers. `report` also gets the attempt that its reports are about, if any. */
   start(run: Run, report: (reports: Report[], attempt?: Attempt) => void): void;
   stop(timeoutMs: number): Promise<{ drained: boolean; reports: Report[] }>;
   drain(skipWaits: boolean): Promise<unknown>;

@@ -1,7 +1,8 @@
-// What a process owes to the inboxes whose workers run in it.
+// Tracks the inboxes whose workers run in this process, to let their handlers finish at a signal,
+// and to stop those that a development server has replaced.
 
 export interface Workers {
-  /** Their scheme, namespace and store, unless that store is theirs alone. */
+  /** The inbox's scheme, namespace and store. A memory store is not shared, so it has none. */
   place: string | undefined;
   patterns: string[];
   stop(): Promise<unknown>;
@@ -12,11 +13,11 @@ interface Registry {
   drain(signal: NodeJS.Signals): Promise<void>;
 }
 
-// Bundlers for edge runtimes, where no inbox runs, object to the bare name.
+// Bundlers for edge runtimes, where no inbox runs, object to the global `process` by its bare name.
 const { process } = globalThis;
 const SIGNALS = ["SIGINT", "SIGTERM"] as const;
 
-/** One for the process, though a development server evaluates this module again at each edit. */
+/** It is kept on `globalThis`, because a development server evaluates this module at each edit. */
 function registry(): Registry {
   const shared = globalThis as { [key: symbol]: Registry | undefined };
   const key = Symbol.for("hookseal.workers");
@@ -28,7 +29,8 @@ export function register(workers: Workers): void {
   const { running, drain } = registry();
   for (const older of running) if (replaces(workers, older) && isInDevelopment()) older.stop();
   running.add(workers);
-  // First and once: other listeners that end the process only when they are alone must not see ours.
+  // Some libraries end the process at a signal only if theirs is its sole listener. Ours runs first
+  // and only once, so it is gone by the time that they count.
   for (const signal of SIGNALS) process.off(signal, drain).prependOnceListener(signal, drain);
 }
 

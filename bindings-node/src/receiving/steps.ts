@@ -27,7 +27,7 @@ export function stepOf(port: Port, attempt: Attempt): Step {
     try {
       result = await work();
     } catch (error) {
-      // A step of which the core hears no end stays in doubt.
+      // `InDoubt` is not reported, since a step stays in doubt until the core is told of its end.
       if (!(error instanceof InDoubt)) await port.endStep(attempt, name);
       throw error;
     }

@@ -24,13 +24,13 @@ export interface Entry {
   finishedAtMs: number | null;
   /** Whether it is done because someone discarded it. */
   discarded: boolean;
-  /** Why the latest of its attempts that failed did so. */
+  /** The error of its latest failed attempt. */
   error: string | null;
   /** The names of its finished steps. */
   steps: string[];
   /** The at-most-once step that began and may not have ended. */
   stepInDoubt: string | null;
-  /** From `show` only, and unless it is done and none was kept. */
+  /** Only `show` gives it. It is null for a done event whose body was not kept. */
   body: Uint8Array | null;
   /** Its place in a list, to go on from. */
   cursor: string;
@@ -49,7 +49,7 @@ export interface Filter {
   tenant?: string | number;
   since?: Time;
   until?: Time;
-  /** That of the last event of the page before. */
+  /** To get the next page, the `cursor` of the last entry of this one. */
   cursor?: string;
 }
 
@@ -60,7 +60,7 @@ export interface ListOptions extends Filter {
   order?: "oldest" | "newest";
 }
 
-/** Gets how many are replayed and how many will be, from before the first. */
+/** Gets the number replayed so far and the total. It is first called before any is replayed. */
 export type Progress = (replayed: number, total: number) => void;
 
 export interface ReplayOptions extends Filter {

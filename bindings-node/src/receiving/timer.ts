@@ -1,4 +1,4 @@
-/** A longer delay would fire at once. */
+/** The most that `setTimeout` takes. With a longer delay it would fire at once. */
 export const LONGEST_DELAY_MS = 2 ** 31 - 1;
 
 export type Timer = ReturnType<typeof setTimeout>;

@@ -19,7 +19,7 @@ import { StepError } from "../shared.js";
 import type { Delivery, Operation, Steps, Timings } from "./steps.js";
 import { CLOSED, type Store } from "./stores.js";
 
-/** What the core must hear of an attempt, beside its ending. */
+/** An attempt, with what happened while it ran. The core is told that along with its ending. */
 interface Tracked extends Attempt {
   running?: Running;
   cancellation?: Cancellation;

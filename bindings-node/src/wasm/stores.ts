@@ -20,7 +20,7 @@ export class MemoryStore implements Store {
   }
 }
 
-/** Providers wait about ten seconds for their answer. */
+/** How long D1 may take. Providers wait about ten seconds, and must get their 503 before then. */
 const D1_DEADLINE_MS = 5000;
 
 /** How many unconfirmed outcomes are kept, and how many go ahead of one operation. */
@@ -34,7 +34,7 @@ interface DatabaseState {
   backlog: Statement[][];
 }
 
-/** Workers often build a receiver for each request. */
+/** The state is kept by database, because Workers often build a receiver for each request. */
 const states = /* @__PURE__ */ new WeakMap<D1Like, DatabaseState>();
 
 /** Runs the core's statements on Cloudflare D1. */

@@ -23,16 +23,17 @@ class NoBody(Enum):
 
     TOO_LARGE = "over the limit"
     TOO_SLOW = "past the deadline"
-    # Like anything that is not bytes, this is `body_not_raw` to the core.
+    # This one is passed on as the body. The core refuses it as `body_not_raw`, as it does anything
+    # that is not bytes.
     CONSUMED = "read by a parser first"
 
 
 def no_tenant(_request: object) -> None:
-    """An adapter's `tenant` function, unless it is given one."""
+    """The default for an adapter's `tenant` function: the request names no tenant."""
 
 
 def declared_length(content_length: str | None) -> int:
-    """The value of `Content-Length`, or 0 if there is none to believe."""
+    """The value of `Content-Length`, or 0 if it is absent or not a number."""
     try:
         return int(content_length or 0)
     except ValueError:
@@ -66,6 +67,7 @@ def answer(
     method: str,
     url: Callable[[], str],
 ) -> Reply:
+    """The reply to a request that an adapter has read. `body` is its bytes, or a `NoBody`."""
     if body is NoBody.TOO_SLOW:
         return Reply(status=408)
     if body is NoBody.TOO_LARGE:
@@ -95,4 +97,5 @@ async def answer_async(
 
 
 def _if_needed(url: Callable[[], str], endpoint: Endpoint, method: str) -> str | None:
+    """Build the URL only when the core reads it: for a `GET`, or if the scheme signs it."""
     return url() if method == "GET" or endpoint._core.signs_url else None

@@ -83,7 +83,8 @@ class Context:
             self._core.fail_step(name, None)
             raise
         if not stored:
-            # A cancellation is no `Exception`. It leaves an at-most-once step in doubt.
+            # A cancellation is not an `Exception`, so the core hears of no end to the step. That
+            # leaves an at-most-once step in doubt, which is right: it may have had its effect.
             try:
                 if inspect.isawaitable(result := function()):
                     result = await result

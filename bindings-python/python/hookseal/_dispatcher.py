@@ -1,4 +1,8 @@
-"""The one thread in each process that hears from the core: of work, and of cancellations."""
+"""The one thread in each process that receives new attempts and cancellations from the core.
+
+The core's own threads must never wait for the GIL, so they only put messages on a channel. This
+thread reads the channel, and calls the Python function that each message is for.
+"""
 
 import logging
 import threading
@@ -32,7 +36,8 @@ class _Dispatcher:
             if self._serve(_IDLE_SECONDS):
                 continue
             with self._lock:
-                # A listener may have had its last word since the wait ended.
+                # A listener may have sent a last message and gone since the wait ended, so the
+                # channel is read once more before the thread ends.
                 if not self._channel.has_listeners() and not self._serve(0):
                     self.is_running = False
                     return
@@ -48,13 +53,13 @@ class _Dispatcher:
         return bool(calls)
 
 
-# Made on first use, by which time gevent has patched whatever it will.
+# It is made on first use and not at import, so that gevent can patch `threading` first.
 _dispatcher = cache(_Dispatcher)
 _processes.on_fork(_dispatcher.cache_clear)
 
 
 def listener(function: Callable[..., object]) -> Listener:
-    """For the core to have `function` called. It must not block."""
+    """Wrap `function` so that the core can have it called by the dispatcher. It must not block."""
     return _dispatcher().listener(function)
 
 

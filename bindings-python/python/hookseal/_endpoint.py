@@ -47,7 +47,9 @@ class Endpoint(ABC):
         self._handlers: dict[int, Handler] = {}
         self._middleware = Middleware()
         self._reporter = Reporter(lambda: self._on_thread())
-        # What a framework needs around a handler that runs on one of our threads.
+        # An adapter replaces this with what its framework needs around application code that runs
+        # on one of our threads, such as Flask's application context. The lambdas above read it
+        # late for that reason.
         self._on_thread: Callable[[], AbstractContextManager[object]] = nullcontext
 
     def on(self, pattern: str, /, *patterns: str) -> Callable[[Function], Function]:
@@ -171,6 +173,12 @@ class Endpoint(ABC):
         return register
 
     def _handle(self, request: _Request) -> Reply:
+        """Take a request through the core's steps, until one of them is the reply.
+
+        The first step may ask for the tenant's secrets. After that, each step is an attempt whose
+        handler runs inside the request. A batch has one for each of its events, and an inbox has
+        none unless the handler is inline.
+        """
         errors: dict[str, BaseException] = {}
         step = self._core.begin(request)
         if not isinstance(step, (Reply, Attempt)):
@@ -219,6 +227,7 @@ class Endpoint(ABC):
             return _finish(attempt, outcome, errors)
 
     def _starts_on_request(self) -> bool:
+        """Whether a request would start any workers that are not running. `health` needs this."""
         return True
 
     @abstractmethod
@@ -227,13 +236,18 @@ class Endpoint(ABC):
 
 
 def name_of(tenant: Tenant) -> str | None:
-    """A router may have made a number or a UUID of it."""
+    """The tenant as text, since a router may have converted it to a number or a UUID."""
     return None if tenant is None else str(tenant)
 
 
 def _finish(
     attempt: Attempt, outcome: Outcome, errors: dict[str, BaseException], ticket: _Ticket = None
 ) -> Attempt | Reply:
+    """Give the core the outcome, and get the request's next step.
+
+    The core keeps only the text of an exception, so `errors` keeps the exception itself for the log
+    and the hooks.
+    """
     if outcome.error is not None:
         errors[attempt.event.dedup_key] = outcome.error
     return cast(Attempt | Reply, attempt.finish(outcome, ticket))

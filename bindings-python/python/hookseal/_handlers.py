@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
 current_context: ContextVar[ContextCore | None] = ContextVar("hookseal_context", default=None)
-"""That of the running handler, so that the core knows whose claims are whose."""
+"""The running handler's context. `claim` passes it on, to tie the key to that handler's event."""
 
 
 class Outcome(NamedTuple):
@@ -55,7 +55,7 @@ class Handler:
         self._takes_list = takes_list
 
     def call(self, attempt: Attempt, loop: AbstractEventLoop | None) -> Outcome:
-        """Run it on this thread. If it gives something to await, do that on `loop`."""
+        """Run the handler on this thread. If it returns an awaitable, await that on `loop`."""
         token = current_context.set(attempt.context)
         try:
             if self._middleware.layers:
@@ -101,7 +101,8 @@ class Handler:
 
         from . import _loops
 
-        # The core says when the time is up, and the handler then sees it as it would any timeout.
+        # The timeout starts with no deadline, because the core decides when the handler must stop.
+        # `expire` then makes it due at once, and asyncio cancels the handler as for any timeout.
         loop, deadline, is_running = asyncio.get_running_loop(), asyncio.timeout(None), True
 
         def expire() -> None:
@@ -113,6 +114,8 @@ class Handler:
                 attempt.on_cancel(_dispatcher.listener(lambda: _loops.call_soon(loop, expire)))
                 return self._returned(await start())
         except asyncio.CancelledError as error:
+            # If our own task is being cancelled, that must go on. Otherwise the handler awaited
+            # something else that was cancelled, which is a failure like any other.
             task = asyncio.current_task()
             if task is not None and task.cancelling():
                 raise

@@ -60,7 +60,8 @@ class Inbox(StoredEvents):
     ) -> None:
         self._core = InboxCore((scheme, secrets, store, options))
         super().__init__(secrets)
-        # The application's last word. A forked child inherits it, but not the workers.
+        # Whether the workers were last told to start or to stop. It is kept apart from `_running`
+        # because a forked child inherits the wish, but not the workers.
         self._wish: Literal["started", "stopped"] | None = None
 
     def on_burst(
@@ -199,7 +200,10 @@ class Inbox(StoredEvents):
             workers.loop = loop
 
     def _blocks_handlers(self, workers: Workers | None) -> bool:
-        """Waiting is useless in a handler or a hook, and on the loop that async handlers need."""
+        """Whether the caller would hold up the very handlers that it wants to wait for.
+
+        That is so inside a handler or a hook, and on the event loop that runs the async handlers.
+        """
         return (
             current_context.get() is not None
             or is_in_hook.get()
@@ -235,11 +239,13 @@ class Inbox(StoredEvents):
         return finished
 
     def _announce_the_rest(self, workers: Workers | None, timeout: float) -> None:
+        """Wait for the hooks that are under way, then announce the reports left in the core."""
         if workers is not None:
             _wait_until(lambda: not workers.is_announcing(), time.monotonic() + timeout)
         self._reporter.announce(self._core.reports(), {}, None)
 
     def _resume(self, loop: AbstractEventLoop | None) -> None:
+        """Start the workers, unless the application has stopped them."""
         with _lock:
             if self._wish != "stopped":
                 self._start(loop)
@@ -260,6 +266,7 @@ class Inbox(StoredEvents):
                 _processes.before_exit(_stop_all)
 
 
+# The inboxes whose workers run in this process.
 _running: dict[Inbox, Workers] = {}
 # Reentrant, since a signal handler may stop an inbox.
 _lock = threading.RLock()

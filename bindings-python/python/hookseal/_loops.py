@@ -25,13 +25,18 @@ running = asyncio.get_running_loop
 
 
 async def wait(step: Callable[..., _T], argument: object) -> _T:
-    """Perform a native step that waits for the store, without blocking the loop."""
+    """Make a native call that may wait for the store, without blocking the loop.
+
+    The call is given a ticket, which is this loop's mailbox and a future. It either returns its
+    result at once, or returns `None` and later posts the result to the mailbox, waking the loop.
+    """
     if sys.platform == "win32":
         # Windows' default loop cannot watch a pipe.
         return await in_thread(lambda: step(argument))
     loop = asyncio.get_running_loop()
     if (mailbox := _mailboxes.get(loop)) is None:
         mailbox = _mailboxes[loop] = Mailbox()
+        # The reader outlives this request, so it must not keep the request's context variables.
         contextvars.Context().run(loop.add_reader, mailbox.fileno(), _deliver, mailbox)
     future: asyncio.Future[_T] = loop.create_future()
     result = step(argument, (mailbox, future))

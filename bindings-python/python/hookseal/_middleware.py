@@ -55,11 +55,11 @@ class Middleware:
         self.layers.append(function)
 
     def admit(self, is_async: bool) -> None:
-        """Called for each handler that is registered."""
+        """Note a new handler. A `def` one is refused if an async layer would have to wrap it."""
         self._check(False, not is_async)
 
     def call(self, attempt: Attempt, run: Callable[[], object]) -> object:
-        """Gives `None` if a layer swallows what `run` raises."""
+        """Call `run` inside every layer. The result is `None` if one swallows its exception."""
         with ExitStack() as stack:
             for layer in self.layers:
                 stack.enter_context(_opened(layer, attempt))

@@ -232,7 +232,9 @@ class Reply:
 # result to the ticket's mailbox instead.
 
 _Ticket: TypeAlias = tuple[Mailbox, object] | None
+# The body, headers, method, URL and tenant, and the seconds since the request was first offered.
 _Request: TypeAlias = tuple[object, _Headers, str, str | None, str | None, float | None]
+# A handler to run, the final reply, a lookup to call, or the seconds to wait for another's lookup.
 _Step: TypeAlias = Attempt | Reply | LookupCall | float
 _Settings: TypeAlias = tuple[_Scheme, object, object, Mapping[str, object]]
 _Outcome: TypeAlias = tuple[Reply | None, BaseException | None]

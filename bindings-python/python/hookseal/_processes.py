@@ -10,7 +10,8 @@ from functools import cache
 
 from . import _native
 
-# After the fork, gunicorn has yet to drop its privileges and call its `post_fork` hook.
+# How long a child waits before it starts work. Just after the fork, gunicorn has yet to drop its
+# privileges and call its `post_fork` hook.
 _SETTLE_SECONDS = 0.5
 
 _for_children: set[Callable[[], None]] = set()
@@ -26,19 +27,21 @@ def on_fork(reset: Callable[[], None]) -> None:
 def before_exit(work: Callable[[], None]) -> None:
     """Do `work` as the interpreter ends, if possible while thread pools still take tasks.
 
-    Those shut down before `atexit` runs, and asyncio needs one to resolve a name. Only the hook
-    that they use themselves comes early enough, and its latest entry runs first.
+    Handlers that are finishing may need a pool, as asyncio does to resolve a host name, but pools
+    shut down before `atexit` runs. So this also registers with the private hook of `threading` that
+    shuts them down. That hook runs its latest entry first, so the pools are imported first.
     """
     from concurrent.futures import thread as pools
 
     def unless_the_program_goes_on() -> None:
-        # Python waits for these threads, so `atexit` is the time to stop.
+        # While a thread of the application's is alive the program has not ended. Python waits for
+        # that thread, and `work` is then left to `atexit`.
         others = {each for each in threading.enumerate() if not each.daemon}
         if others <= {threading.main_thread(), *pools._threads_queues}:
             work()
 
     atexit.register(work)
-    # It refuses once the main thread has ended.
+    # `threading` refuses new entries once the main thread has ended.
     with suppress(RuntimeError):
         threading._register_atexit(unless_the_program_goes_on)  # type: ignore[attr-defined]
 

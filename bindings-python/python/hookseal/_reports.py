@@ -54,6 +54,8 @@ _Call = tuple[Callable[[Any], object], object]
 
 
 class Reporter:
+    """Passes the core's reports to the log and the hooks. A hook that raises is only logged."""
+
     def __init__(self, on_thread: Callable[[], AbstractContextManager[object]]) -> None:
         self.rejection_hooks: list[Callable[[VerificationError], object]] = []
         self.failure_hooks: list[Callable[[Failure], object]] = []
@@ -73,7 +75,10 @@ class Reporter:
         loop: AbstractEventLoop | None,
         then: Callable[[], object] = object,
     ) -> bool:
-        """Like `announce`, but one other thread calls the hooks, in order. False if none."""
+        """Like `announce`, but one other thread calls the hooks, in order, and then calls `then`.
+
+        It returns False, and never calls `then`, if there is no hook to call.
+        """
         calls = self._log(reports, errors)
 
         def call() -> None:

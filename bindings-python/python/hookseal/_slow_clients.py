@@ -49,10 +49,13 @@ class Deadline:
 
 
 def _watch() -> None:
+    """Enforce the open deadlines until none is left. One thread does so, holding `_watching`."""
     while True:
         time.sleep(READ_SECONDS / _TICKS)
         for deadline in _open.copy():
             deadline.enforce()
+        # Releasing before the check means that a request which arrives now is either seen here, or
+        # gets the lock and starts a watcher of its own.
         _watching.release()
         if not _open or not _watching.acquire(blocking=False):
             return

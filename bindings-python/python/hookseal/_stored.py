@@ -28,7 +28,7 @@ class Filter(TypedDict, total=False):
     since: Time | None
     until: Time | None
     cursor: str | None
-    """That of the last event of the page before."""
+    """To get the next page, the `cursor` of the last entry of this one."""
     order: Literal["oldest", "newest"] | None
 
 
@@ -62,13 +62,13 @@ class Entry:
     discarded: bool
     """Whether it is done because someone discarded it."""
     error: str | None
-    """Why the latest of its attempts that failed did so."""
+    """The error of its latest failed attempt."""
     steps: builtins.list[str] = field(hash=False)
     """The names of its finished steps."""
     step_in_doubt: str | None
     """The at-most-once step that began and may not have ended."""
     body: bytes | None = field(repr=False)
-    """From `Inbox.show` only, and unless it is done and none was kept."""
+    """Only `Inbox.show` gives it. It is `None` for a done event whose body was not kept."""
     cursor: str = field(repr=False)
 
 
@@ -114,8 +114,8 @@ class StoredEvents(Endpoint):
     ) -> int:
         """Replay every event that matches, except those with a step in doubt, and say how many.
 
-        `progress` gets how many are replayed and how many will be, from before the first. It may
-        raise to stop the replay.
+        `progress` gets the number replayed so far and the total, and is first called before any is
+        replayed. It may raise to stop the replay.
         """
         return self._core.replay_all(_given(state, filter), progress)
 

@@ -51,11 +51,13 @@ class _Pool:
             try:
                 return self._tasks.get(timeout=_IDLE_SECONDS)
             except queue.Empty:
+                # A thread may end only if it can take itself off the idle count. If that is zero,
+                # `submit` has counted on this thread, and its task is about to arrive.
                 if self._reserve_idle_thread():
                     return None
 
 
-# Made on first use, by which time gevent has patched whatever it will.
+# It is made on first use and not at import, so that gevent can patch `threading` first.
 _pool = cache(_Pool)
 _processes.on_fork(_pool.cache_clear)
 
@@ -74,6 +76,7 @@ class Backlog:
 
     def add(self, task: Callable[[], object]) -> None:
         with _pool().lock:
+            # The queue is made on first use, and again in a forked child, which has no thread.
             if self._pid != os.getpid():
                 self._tasks: deque[Callable[[], object]] = deque(maxlen=self._limit)
                 self._pid, self._has_thread = os.getpid(), False
@@ -97,6 +100,7 @@ class Backlog:
             try:
                 task()
             except BaseException:
+                # This thread ends with the exception, so another takes over the waiting tasks.
                 self._resume()
                 raise
 

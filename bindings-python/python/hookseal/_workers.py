@@ -30,6 +30,7 @@ class Workers:
         return bool(self._finishing) or self._inbox._reporter.has_backlog()
 
     def take(self, attempts: list[Attempt], reports: list[Report]) -> None:
+        """Start what the core has handed over. The dispatcher calls this, so it must not block."""
         self._inbox._reporter.announce_later(reports, {}, self.loop)
         for attempt in attempts:
             if self._inbox._handlers[attempt.handler].is_async:
@@ -44,10 +45,12 @@ class Workers:
             with self._inbox._on_thread():
                 handler = self._inbox._handlers[attempt.handler]
                 outcome = handler.call(attempt, self.loop)
-                # A failure keeps its place until it can be logged, so a slow log adds no threads.
+                # Finishing frees the attempt's place for another before its failure is logged. So
+                # failures finish one at a time, or threads would pile up behind a slow log.
                 with nullcontext() if outcome.error is None else self._failing:
                     self._finish(attempt, outcome)
         finally:
+            # This does nothing to a finished attempt. Any other is failed, to be tried again.
             attempt.interrupt()
 
     async def _run_async(self, attempt: Attempt) -> None:

@@ -27,7 +27,7 @@ pub(crate) struct Attempt {
 #[derive(FromPyObject)]
 struct Ended<'py>(Option<Bound<'py, Reply>>, Option<Bound<'py, PyAny>>);
 
-/// An inbox's report, or a receiver's next step.
+/// What follows an attempt: a report if a worker ran it, or the next step of its request.
 #[derive(IntoPyObject)]
 enum Next {
     Report(Report),

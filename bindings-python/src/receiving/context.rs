@@ -1,4 +1,4 @@
-//! What `hookseal.Context` is written on.
+//! The native half of `hookseal.Context`: an attempt's state, and storing its steps.
 
 use hookseal::receiving::host::{self, StepEnd, StepStart, StepWrite};
 use pyo3::prelude::*;
@@ -53,7 +53,7 @@ impl ContextCore {
         store(py, write.map_err(step_failed)?, ticket)
     }
 
-    /// It always raises.
+    /// Ends a step whose result is not JSON. It always raises the core's error for that.
     fn refuse_result(&self, name: &str, cause: String) -> PyResult<()> {
         self.0
             .end_step(name, StepEnd::NotJson(cause))
@@ -61,7 +61,7 @@ impl ContextCore {
             .map_err(step_failed)
     }
 
-    /// With no `error`, the function was never called.
+    /// Ends a step whose function raised `error`. With no `error`, the function never ran.
     fn fail_step(&self, name: &str, error: Option<&Bound<'_, PyAny>>) {
         let end = match error {
             Some(error) if error.is_instance_of::<class::InDoubt>() => StepEnd::InDoubt,
@@ -72,7 +72,8 @@ impl ContextCore {
     }
 }
 
-/// Gives empty text once the entry is stored.
+/// Waits until a step's entry is stored, and gives empty text. With a ticket it gives `None` at
+/// once, and posts the empty text later.
 fn store(
     py: Python<'_>,
     write: Option<StepWrite>,

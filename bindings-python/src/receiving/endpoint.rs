@@ -1,4 +1,4 @@
-//! What the two cores have in common.
+//! What `ReceiverCore` and `InboxCore` have in common.
 
 use std::ops::ControlFlow;
 use std::sync::OnceLock;
@@ -147,7 +147,7 @@ impl EndpointCore {
         self.core.reports().into_iter().map(Report).collect()
     }
 
-    /// `context` is that of the handler that makes the call.
+    /// Claims a key. If a handler is the caller, `context` is its own, and ties the key to its event.
     #[pyo3(signature = (context, key, ticket=None))]
     fn claim(
         &self,
@@ -166,7 +166,7 @@ impl EndpointCore {
         Ok(None)
     }
 
-    /// The first function that it is given stays.
+    /// Sets the function that gives each request's `traceparent`. Later calls change nothing.
     fn name_spans_with(&self, current_span: Py<PyAny>) {
         self.current_span.get_or_init(|| current_span);
     }

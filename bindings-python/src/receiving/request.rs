@@ -27,6 +27,8 @@ impl LookupCall {
     }
 }
 
+/// Takes a verified request to its next step. If that must wait for the store and there is a ticket,
+/// this gives `None` and posts the step later. With no ticket it waits, having released the GIL.
 pub(super) fn advance(
     py: Python<'_>,
     pending: host::Pending,

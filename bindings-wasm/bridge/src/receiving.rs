@@ -18,7 +18,8 @@ pub fn options(json: &str, is_inbox: bool) -> Result<Options, ConfigError> {
     Ok(options)
 }
 
-/// Reads a JSON list that has each option's name with its text, its number and its truth, any of which is null.
+/// Reads a JSON list of options. Each is its name, a text, a number and a boolean, with null for the
+/// types that it is not.
 pub fn given(json: &str) -> Result<Vec<(String, Setting)>, ConfigError> {
     let setting = |(name, text, number, flag): (_, Option<_>, Option<_>, Option<_>)| {
         let value = text.map(Setting::Text).or(number.map(Setting::Number));
@@ -33,8 +34,10 @@ pub fn given(json: &str) -> Result<Vec<(String, Setting)>, ConfigError> {
         .collect())
 }
 
-/// `status` is a reply's, or stands for an ending without one. `text` is the reply's content type,
-/// or the error. `seconds` is the wait before a retry.
+/// Reads the `Ending` of `bindings-node/src/receiving/port.ts`.
+///
+/// A positive `status` is that of a reply, and `text` is then its content type. The other values
+/// stand for endings with no reply, and `text` is then the error. `seconds` is the wait before a retry.
 pub fn outcome(
     status: i32,
     text: Option<String>,
