@@ -1,5 +1,6 @@
 // Secrets that are looked up by tenant. tests/e2e tries each adapter, and the core each limit.
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { describe, test } from "node:test";
 import { daval, ENGINES, gate, recorder, SECRET, serve } from "./support/common.js";
 
@@ -42,6 +43,20 @@ for (const [name, { Receiver, nodeHandler }] of ENGINES) {
       assert.equal(new Set(seen.map(([, key]) => key)).size, 3);
     });
 
+    test("the keys that handlers claim are each tenant's own", async () => {
+      const [receiver, won] = [new Receiver("daval", () => SECRET, { store: "memory:" }), []];
+      receiver.on("*", async (event) => {
+        const claim = await receiver.claim("welcome");
+        if (claim.state === "claimed" && (await claim.complete())) won.push(event.tenant);
+      });
+      for (const tenant of ["a", "b", "a", undefined, undefined]) {
+        const { body, headers } = daval();
+        assert.equal((await receiver.handle(body, headers, { tenant })).disposition, "handled");
+      }
+      assert.deepEqual(won, ["a", "b", null]);
+      assert.equal((await receiver.claim("welcome")).state, "finished");
+    });
+
     test("a slow lookup is shared, and holds up only its own tenant", async () => {
       const [calls, { open, opened }] = [[], gate()];
       const lookup = async (tenant) => calls.push(tenant) && (tenant === "slow" ? opened : SECRET);
@@ -73,3 +88,26 @@ for (const [name, { Receiver, nodeHandler }] of ENGINES) {
     });
   });
 }
+
+test("without AsyncLocalStorage, a claim that may be either tenant's fails its handler", () => {
+  const program = `process.getBuiltinModule = undefined;
+    const { ENGINES, daval, gate, SECRET, SILENT } = await import("./support/common.js");
+    for (const [, { Receiver }] of ENGINES) {
+      const receiver = new Receiver("daval", () => SECRET, { store: "memory:", logger: SILENT });
+      const [first, second] = [gate(), gate()];
+      receiver.on("*", async ({ tenant }) => {
+        if (tenant === "a") return first.open(), second.opened;
+        await (await receiver.claim("welcome")).complete();
+      });
+      const { body, headers } = daval();
+      const status = async (tenant) => (await receiver.handle(body, headers, { tenant })).status;
+      const other = status("a");
+      await first.opened;
+      const beside = await status("b");
+      second.open();
+      process.stdout.write(\`\${[beside, await other, await status("b")]} \`);
+    }`;
+  const options = { cwd: import.meta.dirname, encoding: "utf8" };
+  const printed = execFileSync(process.execPath, ["--input-type=module", "-e", program], options);
+  assert.equal(printed, "500,200,200 500,200,200 ");
+});

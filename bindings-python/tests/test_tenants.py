@@ -59,6 +59,22 @@ def test_any_lookup_serves_any_caller(kind, wrap, send, caplog):
     assert len({key for _, key in seen}) == len(seen) == 3
 
 
+def test_the_keys_that_handlers_claim_are_each_tenants_own():
+    inbox, won = hookseal.Inbox("daval", lambda tenant: "whsec_a", store="memory:"), []
+
+    @inbox.on("*")
+    def welcome(event):
+        with inbox.claim("welcome") as claim:
+            if claim:
+                won.append(event.tenant)
+
+    for tenant in ["a", "b", None]:
+        assert inbox.handle(*signed("whsec_a"), tenant=tenant).status == 200
+        inbox.drain()
+    assert won == ["a", "b", None]
+    assert inbox.claim("welcome").state == "finished"
+
+
 def test_each_tenant_has_its_own_verify_token():
     found = {"a": {"secrets": "s", "verify_token": "t"}, "typo": {"secret": "s"}}
     receiver = hookseal.Receiver("meta", found.get, store="memory:")

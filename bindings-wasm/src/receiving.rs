@@ -119,9 +119,9 @@ pub fn supply(
 
 /// The [`Operation`] that claims a key of the caller's.
 #[wasm_bindgen]
-pub fn claim(id: f64, key: &str, random: f64) -> JsValue {
+pub fn claim(id: f64, tenant: Option<String>, key: &str, random: f64) -> JsValue {
     with(id, |intake| {
-        let claim = intake.claim_op(key, Token::new(random as u64));
+        let claim = intake.claim_op(tenant.as_deref(), key, Token::new(random as u64));
         Operation::claim(claim, intake.options().retention).into()
     })
 }

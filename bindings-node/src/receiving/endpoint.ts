@@ -182,12 +182,19 @@ export abstract class Endpoint<S extends Scheme = Scheme> {
   }
 
   /**
-   * Claims a key of your choice, to do some other work once across all processes. An event whose
-   * handler calls this is complete only once the key is.
+   * Claims a key of your choice, to do some other work once across all processes. When a handler
+   * calls this, the key is its tenant's own, and its event is complete only once the key is.
    */
   async claim(key: string): Promise<Claim> {
     if (typeof key !== "string" || key === "") throw invalidOption("key", "it must be text");
-    const end = await this.#port.claim(key, this.#callers.find());
+    const callers = this.#callers.find();
+    if (new Set(callers.map(({ event }) => event.tenant)).size > 1) {
+      throw invalidOption(
+        "runtime",
+        "a claim needs AsyncLocalStorage to tell its handler's tenant",
+      );
+    }
+    const end = await this.#port.claim(key, callers);
     if (typeof end === "string") return { state: end };
     return { state: "claimed", complete: () => end(true), release: () => end(false) };
   }

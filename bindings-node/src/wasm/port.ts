@@ -89,7 +89,8 @@ export class WasmPort implements Port {
 
   async claim(key: string, callers: Tracked[]): Promise<EndClaim | "in_progress" | "finished"> {
     const store = this.#store;
-    const claim = this.#intake.call((id) => this.#steps.claim(id, key, random()));
+    const tenant = callers[0]?.event.tenant;
+    const claim = this.#intake.call((id) => this.#steps.claim(id, tenant, key, random()));
     const stored = claim.key();
     const finished = () => {
       for (const caller of callers) caller.openClaims?.delete(stored);

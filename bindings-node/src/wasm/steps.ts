@@ -57,7 +57,7 @@ export interface Steps {
     hasFailed: boolean,
     nowMs: number,
   ): Answer<true>;
-  claim(id: number, key: string, random: number): Answer<Operation>;
+  claim(id: number, tenant: string | undefined, key: string, random: number): Answer<Operation>;
   openMemory(url: string): Memory | Failure;
   setup(): Statement[];
 }

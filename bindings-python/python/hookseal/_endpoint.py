@@ -125,7 +125,8 @@ class Endpoint(ABC):
     def claim(self, key: str) -> Claim:
         """Claim any key, to do work of your own once. Raises `StoreError` in an outage.
 
-        An event whose handler calls this is complete only once the key is.
+        When a handler calls this, the key is its tenant's own, and its event is complete only once
+        the key is.
         """
         return Claim(self._core.claim(current_context.get(), key))
 

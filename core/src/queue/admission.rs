@@ -37,8 +37,12 @@ impl Queue {
             }
         }
         ready.extend(self.gather(bursts, skips_waits, &mut returned));
-        let run = |ready| self.run(ready).map_err(|op| returned.push(*op)).ok();
-        let attempts = Vec::from_iter(ready.into_iter().filter_map(run));
+        let start = |ready| {
+            self.start_attempt(ready)
+                .map_err(|op| returned.push(*op))
+                .ok()
+        };
+        let attempts = Vec::from_iter(ready.into_iter().filter_map(start));
         if attempts.is_empty() {
             returned.into_iter().for_each(|op| self.settle(op, None));
         } else if !returned.is_empty() {

@@ -52,9 +52,9 @@ impl Queue {
             leader.taken.op(self, Action::Gather { token, keys })
         };
         let answers = self.exchange(leaders.iter_mut().map(gather));
-        let complete = |((leader, _), answer): ((Ready, _), _)| {
+        let assemble = |((leader, _), answer): ((Ready, _), _)| {
             let burst = match answer {
-                Answer::Events(followers) => self.complete(leader, followers),
+                Answer::Events(followers) => self.assemble(leader, followers),
                 _ => Err(vec![leader.taken.put_back(self, Duration::ZERO)]),
             };
             burst.map_err(|ops| returned.extend(ops)).ok()
@@ -62,7 +62,7 @@ impl Queue {
         leaders
             .into_iter()
             .zip(answers)
-            .filter_map(complete)
+            .filter_map(assemble)
             .collect()
     }
 
@@ -89,14 +89,16 @@ impl Queue {
         }
         is_full |= keys.len() + 1 >= burst.max_events as usize;
         let end = (last + micros(burst.quiet)).min(first + micros(burst.max_wait));
-        // The line shows nothing that came after it was read, however long ago that was.
+        // The wait must have been over when the store was read, and not merely by now, since an event
+        // may have arrived in between.
         if is_full || end <= head.taken.row.read_at {
             return (keys, Duration::ZERO);
         }
         (keys, from_micros((end - head.taken.now(self)).max(1)))
     }
 
-    fn complete(&self, mut leader: Ready, followers: Vec<Row>) -> Result<Ready, Vec<Op>> {
+    /// Makes one burst of a leader and its followers. Otherwise it gives the operations that part them.
+    fn assemble(&self, mut leader: Ready, followers: Vec<Row>) -> Result<Ready, Vec<Op>> {
         for mut row in followers {
             leader.bytes += row.size();
             match self.restore(&mut row) {

@@ -7,7 +7,7 @@ use std::{
 };
 
 use super::steps::Steps;
-use crate::{receiving::Cancellation, store::lock};
+use crate::{Event, receiving::Cancellation, store::lock};
 
 /// One attempt at an event, as its handler sees it. Clones share everything.
 #[derive(Clone)]
@@ -17,6 +17,7 @@ struct Shared {
     attempt: u32,
     /// The queue that the attempt belongs to, by its address.
     queue: usize,
+    tenant: Option<String>,
     /// Absent for an event that is not stored.
     steps: Option<Steps>,
     state: Mutex<State>,
@@ -36,14 +37,20 @@ thread_local! {
 
 impl Context {
     /// That of a handler that runs inside a request.
-    pub(crate) fn in_request(queue: &super::Queue) -> Self {
-        Self::new(1, queue, None)
+    pub(crate) fn in_request(queue: &super::Queue, event: &Event) -> Self {
+        Self::new(1, queue, event, None)
     }
 
-    pub(super) fn new(attempt: u32, queue: &super::Queue, steps: Option<Steps>) -> Self {
+    pub(super) fn new(
+        attempt: u32,
+        queue: &super::Queue,
+        event: &Event,
+        steps: Option<Steps>,
+    ) -> Self {
         Self(Arc::new(Shared {
             attempt,
             queue: std::ptr::from_ref(queue).addr(),
+            tenant: event.tenant().map(String::from),
             steps,
             state: Mutex::default(),
         }))
@@ -115,6 +122,10 @@ impl Context {
 
     pub(crate) fn belongs_to(&self, queue: &super::Queue) -> bool {
         self.0.queue == std::ptr::from_ref(queue).addr()
+    }
+
+    pub(crate) fn tenant(&self) -> Option<&str> {
+        self.0.tenant.as_deref()
     }
 
     pub(crate) fn open_claim(&self, key: &str) {

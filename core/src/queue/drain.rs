@@ -9,7 +9,10 @@ use crate::store::{Action, Answer, Op, StoreError};
 const CHECK_EVERY: Duration = Duration::from_millis(50);
 
 /// Counts a drain for as long as it lives.
-struct Draining<'a>(&'a Queue, bool);
+struct Draining<'a> {
+    queue: &'a Queue,
+    skips_waits: bool,
+}
 
 impl Queue {
     /// Blocks until the started workers have nothing left to do. False if they stopped, or `goes_on`
@@ -73,7 +76,7 @@ impl Queue {
 
 impl State {
     pub(super) fn is_skipping_waits(&self) -> bool {
-        self.drains[1] > 0
+        self.skipping_drains > 0
     }
 
     fn is_drained(&self) -> bool {
@@ -83,13 +86,17 @@ impl State {
 
 impl<'a> Draining<'a> {
     fn new(queue: &'a Queue, skips_waits: bool) -> Self {
-        queue.state().drains[usize::from(skips_waits)] += 1;
-        Self(queue, skips_waits)
+        let mut state = queue.state();
+        state.drains += 1;
+        state.skipping_drains += usize::from(skips_waits);
+        Self { queue, skips_waits }
     }
 }
 
 impl Drop for Draining<'_> {
     fn drop(&mut self) {
-        self.0.state().drains[usize::from(self.1)] -= 1;
+        let mut state = self.queue.state();
+        state.drains -= 1;
+        state.skipping_drains -= usize::from(self.skips_waits);
     }
 }

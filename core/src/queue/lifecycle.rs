@@ -1,4 +1,7 @@
 //! An event from the start of its attempt to its outcome.
+//!
+//! An event whose last attempt was interrupted may be what killed the process. After a few such attempts
+//! it is a *suspect*, and only so many suspects may run at once.
 
 use std::{
     sync::{Arc, Mutex},
@@ -16,12 +19,13 @@ use crate::{
     unique,
 };
 
-/// So many crashes are put down to deployments and the like, and not to an event.
+/// An event may be interrupted this often, as by deployments, before it becomes a suspect.
 const INNOCENT_CRASHES: u32 = 2;
 /// How long a suspect waits for others to finish, and an event for a claim that another holds.
 const SHORT_WAIT: Duration = Duration::from_millis(250);
 
-/// An event that this process holds. Whoever takes it out of its [`Shared`] decides its outcome.
+/// An event that this process holds. Its handler's end and its timeout race to take it out of its
+/// [`Shared`], and the winner decides its outcome.
 struct Held {
     queue: Arc<Queue>,
     event: Arc<Event>,
@@ -29,8 +33,8 @@ struct Held {
     context: Context,
     _lease: Arc<Lease>,
     _timeout: Timeout,
-    /// While the handler has returned and a claim of its is still open: the next look at that claim,
-    /// and the place among the running handlers.
+    /// Set if the handler has returned while a key that it tried to claim is unfinished. The event then
+    /// keeps its slot, and the timer checks the key again.
     waiting: Option<(Option<Timer>, Slot)>,
 }
 
@@ -54,7 +58,7 @@ struct Running {
 
 impl Queue {
     /// Starts an attempt. Otherwise it gives the operation that puts the event back.
-    pub(super) fn run(self: &Arc<Self>, ready: Ready) -> Result<Attempt, Box<Op>> {
+    pub(super) fn start_attempt(self: &Arc<Self>, ready: Ready) -> Result<Attempt, Box<Op>> {
         let (key, token) = (ready.taken.row.key.clone(), ready.taken.token);
         let lease = Lease::keep(self, token, vec![key.clone()], ready.taken.since);
         let Some(slot) = self.occupy(&lease, &ready) else {
@@ -69,7 +73,7 @@ impl Queue {
             ..
         } = ready;
         let steps = Steps::new(self.clone(), key.clone(), token, journal);
-        let context = Context::new(taken.row.attempts, self, Some(steps));
+        let context = Context::new(taken.row.attempts, self, &events[0], Some(steps));
         lease.watch(key, &context);
         let (held, event) = (Shared::default(), events[0].clone());
         let (late, number, mut place) = (held.clone(), slot.number, lock(&held));
@@ -92,7 +96,7 @@ impl Queue {
         ))
     }
 
-    /// `None` for a suspect, if as many run already as may.
+    /// Gives the event a slot, unless it is a suspect and too many of those are running.
     fn occupy(self: &Arc<Self>, lease: &Arc<Lease>, ready: &Ready) -> Option<Slot> {
         let Ready {
             taken: Taken { row, .. },
@@ -137,7 +141,8 @@ fn most_suspects(options: &Options, route: &Route, attempt: u32) -> Option<usize
     })
 }
 
-/// Doubles with each attempt, less up to a fifth, so that events that failed together part.
+/// The wait before a retry doubles with each attempt. Up to a fifth is taken off at random, so that events
+/// which failed together are not retried together.
 fn backoff(options: &Options, attempt: u32) -> Duration {
     let doubled = options
         .retry_delay
@@ -209,6 +214,7 @@ fn take(shared: &Shared) -> Option<Held> {
     lock(shared).take()
 }
 
+/// Fails an attempt at twice the handler timeout. The handler keeps its slot until it really ends.
 fn abandon(shared: &Shared, number: u64) {
     if let Some(held) = take(shared) {
         let mut state = held.queue.state();

@@ -10,7 +10,8 @@
 //! | `admission`, `bursts`, `taken` | Whether a taken event runs, with which others, or is put back. |
 //! | [`Attempt`], `lifecycle` | One run of a handler, for every host, and what follows from its outcome. |
 //! | [`Context`], `steps`, `journal` | What a running handler can learn and store. |
-//! | `lease`, `timers` | Renewals and deadlines, on a second thread. |
+//! | `lease`, `timers` | Renewals and deadlines, on a third thread. |
+//! | `lane`, `drain`, `unlabelled` | Names of lanes; running what is due; the events that format 1 left. |
 //! | `metrics`, `health` | What a monitor is told. |
 
 mod admission;
@@ -84,7 +85,7 @@ pub(crate) type Host = Arc<dyn Fn(Work) + Send + Sync>;
 /// Makes an event of its key, envelope and body.
 pub(crate) type Restore = Box<dyn Fn(String, Envelope, Vec<u8>) -> Event + Send + Sync>;
 
-/// The two threads that all queues of one store share. Each runs only while it has something to do.
+/// The dispatcher's and the timers' threads, which all queues of one store share. Each runs only while it has something to do.
 #[derive(Default)]
 pub(crate) struct Background {
     pub(crate) dispatcher: Dispatcher,
@@ -130,8 +131,10 @@ struct State {
     unsettled: usize,
     is_in_outage: bool,
     refused_as_full: Option<(StoreError, Instant)>,
-    /// How many drains are under way: those that wait, then those that skip waits.
-    drains: [usize; 2],
+    /// How many drains are under way.
+    drains: usize,
+    /// How many of those bring retries and bursts forward.
+    skipping_drains: usize,
     /// It rises whenever the workers find something to do.
     events_taken: u64,
     /// What happened while there was no host to tell.
@@ -300,7 +303,7 @@ impl Queue {
     fn update<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
         let mut state = self.state();
         let value = change(&mut state);
-        if (state.host.is_none() || state.drains != [0, 0]) && state.is_idle() {
+        if (state.host.is_none() || state.drains > 0) && state.is_idle() {
             self.at_rest.notify_all();
         }
         value

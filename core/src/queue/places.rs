@@ -34,7 +34,8 @@ struct Handler {
     used: usize,
 }
 
-/// The places that a lane's tenant, its handler and the lane itself hold. The next goes to the least.
+/// The places that a lane's tenant, its handler and the lane itself hold. The next free place goes to the
+/// lane whose load is least, compared in that order.
 #[derive(Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Load {
     tenant: usize,

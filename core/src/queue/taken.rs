@@ -72,7 +72,8 @@ impl Taken {
         self.reschedule(queue, (state, delay, false), None)
     }
 
-    /// Puts it back if the time of its retry has not come.
+    /// Puts it back if the time of its retry has not come. It falls due that early when its hold on its
+    /// conversation ends, so that it can be put back without one.
     pub(super) fn wait_for_retry(&self, queue: &Queue) -> Option<Op> {
         let wait =
             Some(self.notes.retry_at).filter(|time| *time > self.row.read_at)? - self.now(queue);

@@ -69,7 +69,8 @@ impl Queue {
         if wanted.iter().any(has_lapsed) {
             leases.extend(state.running.values().filter_map(|lease| lease.upgrade()));
         }
-        // After an outage or a freeze, a lapsed lease may be one of ours that is about to be renewed.
+        // After an outage or a freeze, a lapsed lease may be that of a handler which still runs here. So
+        // lapsed events are taken only once all of this process's leases have been renewed.
         let are_ours_fresh = leases.iter().all(|lease| lease.is_fresh());
         let (max_bytes, ahead) = (share.bytes / wanted.len().max(1), state.is_skipping_waits());
         for Wanted {
@@ -124,7 +125,8 @@ impl Queue {
                     .map(|row| Taken::new(row, taking.take.token, times)),
             );
         }
-        // The queue is not at rest until the attempts have their places.
+        // The takes count as unanswered until their attempts have started, or a drain or a stop could find
+        // the queue idle in between.
         state.worker.taking = takes;
         state.events_taken += events.len() as u64;
         let host = state.host.clone();
@@ -172,8 +174,9 @@ impl State {
         }
         wanted.retain(|wanted| wanted.count > 0);
         for Wanted { lane, route, count } in &wanted {
+            // The places were occupied only to count them. Each attempt takes its own when it starts.
             route.inspect(|route| self.places.vacate(route, lane, *count));
-            // Those that got nothing keep their turn.
+            // A lane that gets events goes to the back, behind those that got none.
             let turns = self
                 .worker
                 .turns
@@ -187,7 +190,7 @@ impl State {
                 turns.push_back(name);
             }
         }
-        // Handlers that hold as many places take turns too.
+        // The next take starts after this handler, so that handlers with equal loads take turns too.
         self.last_served = wanted
             .last()
             .and_then(|last| last.route)
@@ -218,7 +221,7 @@ impl State {
         lanes.take(limit).collect()
     }
 
-    /// Keeps a lane in turn while it may hold more.
+    /// Notes where the lane's next take starts, or forgets the lane if this take shows that it is empty.
     fn note_take(&mut self, take: &Take, rows: &[Row]) {
         let Some(lane) = self.worker.lanes.get_mut(&take.lane) else {
             return;

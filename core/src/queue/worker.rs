@@ -63,7 +63,7 @@ impl Worker {
         }
     }
 
-    /// Takes a lane out of turn.
+    /// Forgets a lane until there is news of it again.
     pub(super) fn forget(&mut self, name: &str) {
         let Some(lane) = self.lanes.remove(name) else {
             return;
@@ -178,8 +178,8 @@ impl Queue {
             .any(|until| *until <= now)
     }
 
-    /// Takes every live announcement. Lanes that none covers are taken, to be set aside as unhandled,
-    /// once they have waited or if they need not.
+    /// Reads every live process's announcement. A lane that no process has a handler for is taken here, so
+    /// that its events become unhandled. With `must_wait`, it is first left for a worker that may be starting.
     pub(super) fn announced(&self, announcements: &[String], must_wait: bool) {
         let lines = announcements.iter().flat_map(|text| text.lines());
         let ours = lines.filter_map(|line| line.strip_prefix(&*self.scope)?.strip_prefix('\t'));

@@ -157,11 +157,17 @@ impl Intake {
         Ok(Admission::Admitted(delivery))
     }
 
-    /// The operation that claims a key of the application's own, apart from the events' keys.
-    pub fn claim_op(&self, key: &str, token: Token) -> Op {
+    /// The operation that claims a key of the application's own, apart from the events' keys and from
+    /// other tenants'. `tenant` is that of the event whose handler asks.
+    pub fn claim_op(&self, tenant: Option<&str>, key: &str, token: Token) -> Op {
         let lease = self.options.lease;
+        let digest = |text: &str| const_hex::encode(Sha256::digest(text));
         // No event's key holds a tab.
-        let key = format!("\t{}", const_hex::encode(Sha256::digest(key)));
+        let key = format!(
+            "\t{}{}",
+            tenant.map(digest).unwrap_or_default(),
+            digest(key)
+        );
         Op::new(&self.scope, key, Action::Claim { token, lease })
     }
 

@@ -7,7 +7,7 @@ use super::{
     intake::{Genuine, Verdict},
     keyring::{Addressee, Credentials, Lookup, LookupCall, LookupError, MAX_TENANT_BYTES, Miss},
 };
-use crate::{Headers, VerificationError, handshake};
+use crate::{Headers, Reply, VerificationError, handshake};
 
 impl Intake {
     /// Whether its secrets are looked up, since its verifier has none.
@@ -59,64 +59,80 @@ impl Intake {
     /// `now` is in Unix milliseconds.
     pub(super) fn verify<H: Headers + ?Sized>(
         &self,
-        Addressee { tenant, waited }: Addressee<'_>,
+        addressee: Addressee<'_>,
         request: &Request<'_, H>,
         now: u64,
     ) -> Result<Admission<Genuine>, Lookup> {
-        let (tenant, seconds) = (tenant.unwrap_or_default(), now / 1000);
-        if !tenant.is_empty() && !self.looks_up_secrets() {
+        if self.looks_up_secrets() {
+            return self.verify_with_lookup(addressee, request, now);
+        }
+        let seconds = now / 1000;
+        if let Some(tenant) = addressee.tenant.filter(|tenant| !tenant.is_empty()) {
             // Anyone could send one genuine request again under any number of names.
             let cause = "a tenant needs secrets of its own, so give a function that looks them up";
             return Ok(Admission::Answered(
                 self.misconfigured(tenant, cause, seconds),
             ));
         }
-        let keyring =
-            (self.looks_up_secrets() && tenant.len() <= MAX_TENANT_BYTES).then(|| self.keyring());
+        Ok(match self.judge(self.verifier(), request, seconds) {
+            Verdict::Proven(admission) => admission,
+            Verdict::Answered(response) => Admission::Answered(response),
+            Verdict::Mismatch(reply) => {
+                Admission::Answered(self.throttled(mismatch(reply), seconds))
+            }
+        })
+    }
+
+    /// Tries the tenant's cached secrets, and on a mismatch asks the keyring whether to look them up.
+    fn verify_with_lookup<H: Headers + ?Sized>(
+        &self,
+        Addressee { tenant, waited }: Addressee<'_>,
+        request: &Request<'_, H>,
+        now: u64,
+    ) -> Result<Admission<Genuine>, Lookup> {
+        let (tenant, seconds) = (tenant.unwrap_or_default(), now / 1000);
+        let keyring = (tenant.len() <= MAX_TENANT_BYTES).then(|| self.keyring());
         let cached = keyring.and_then(|keyring| keyring.get(tenant, waited.is_some(), now));
         let verifier = cached.as_ref().and_then(|cached| cached.verifier.as_ref());
-        let reply = match self.judge(verifier.unwrap_or(self.verifier()), request, seconds) {
-            Verdict::Answered(response) => return Ok(Admission::Answered(response)),
-            Verdict::Mismatch(reply) => reply,
-            Verdict::Proven(mut admission) => match keyring
-                .zip(cached.as_ref().filter(|_| verifier.is_some()))
-            {
-                None if !self.looks_up_secrets() => return Ok(admission),
-                // The verify token that tenants share opens nothing for one that does not exist.
-                None => Some(handshake::forbidden()),
-                Some((keyring, cached)) => {
-                    if cached.needs_proof.load(Relaxed) && cached.needs_proof.swap(false, Relaxed) {
-                        keyring.prove(tenant, now);
-                    }
-                    if let (Admission::Admitted(Genuine { events, .. }), false) =
-                        (&mut admission, tenant.is_empty())
-                    {
-                        *events = events
-                            .drain(..)
-                            .map(|event| event.of_tenant(&cached.tenant))
-                            .collect();
-                    }
-                    return Ok(admission);
+        // With nothing cached, the verifier that has no secrets judges first. So a request that no secret
+        // could verify, such as one with no signature, costs no lookup.
+        let reply = match (
+            self.judge(verifier.unwrap_or(self.verifier()), request, seconds),
+            &cached,
+        ) {
+            (Verdict::Answered(response), _) => return Ok(Admission::Answered(response)),
+            (Verdict::Mismatch(reply), _) => reply,
+            (Verdict::Proven(mut admission), Some(cached)) if verifier.is_some() => {
+                if cached.needs_proof.load(Relaxed) && cached.needs_proof.swap(false, Relaxed) {
+                    self.keyring().prove(tenant, now);
                 }
-            },
+                if let Admission::Admitted(Genuine { events, .. }) = &mut admission
+                    && !tenant.is_empty()
+                {
+                    *events = events
+                        .drain(..)
+                        .map(|event| event.of_tenant(&cached.tenant))
+                        .collect();
+                }
+                return Ok(admission);
+            }
+            // The verify token that tenants share opens nothing for one that does not exist.
+            (Verdict::Proven(_), _) => Some(handshake::forbidden()),
         };
         let miss = keyring.map_or(Miss::Refuse, |keyring| {
             keyring.miss(tenant, cached.as_ref(), waited, now)
         });
-        let response = match (miss, reply) {
-            (Miss::Lookup(lookup), _) => return Err(lookup),
-            (Miss::Unavailable(report), _) => Response {
+        let response = match miss {
+            Miss::Lookup(lookup) => return Err(lookup),
+            Miss::Unavailable(report) => Response {
                 reports: vec![report],
                 ..Response::new(Disposition::Unavailable)
             },
-            (Miss::Refuse, Some(reply)) => Response::with_reply(Disposition::Handshake, reply),
-            (Miss::Refuse, None) => {
-                let mut response = Response::rejected(VerificationError::SignatureMismatch);
-                let reports = response
-                    .reports
-                    .iter_mut()
-                    .filter(|_| self.looks_up_secrets());
-                reports.for_each(|report| report.for_tenant(tenant, verifier.is_none()));
+            Miss::Refuse => {
+                let mut response = mismatch(reply);
+                for report in &mut response.reports {
+                    report.for_tenant(tenant, verifier.is_none());
+                }
                 response
             }
         };
@@ -138,5 +154,13 @@ impl Intake {
             ..Response::with_status(Disposition::Rejected, 500)
         };
         self.throttled(response, now)
+    }
+}
+
+/// The answer to a forgery, or to a challenge with the wrong token, which has a reply of its own.
+fn mismatch(reply: Option<Reply>) -> Response {
+    match reply {
+        Some(reply) => Response::with_reply(Disposition::Handshake, reply),
+        None => Response::rejected(VerificationError::SignatureMismatch),
     }
 }

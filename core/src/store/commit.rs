@@ -19,16 +19,18 @@ use super::{
     reconnect::Reconnecting,
 };
 
-/// One commit's size, less its last caller's.
+/// A commit takes no further caller once its operations add up to this.
 const MAX_COMMIT_BYTES: usize = 4 << 20;
 /// New events are refused while this much waits, so that a stalled store cannot exhaust memory.
 const MAX_WAITING_BYTES: usize = 256 << 20;
 /// What an operation counts for beside its record. It caps a commit at 1,024 operations.
 const OP_BYTES: usize = 4 << 10;
+/// The committer thread ends after so long with nothing to do.
 const IDLE_LIFE: Duration = Duration::from_secs(2);
 /// Fewer callers at once than this are not a load, and are never kept waiting for each other.
 const MIN_GATHERED: usize = 4;
-/// So many share a commit's fixed cost well enough, and gain more from working while others wait.
+/// A commit waits for no more callers than this. Its fixed cost is by then well shared, and the rest can
+/// prepare their requests while it runs.
 const MAX_GATHERED: usize = 16;
 const MAX_GATHERING: Duration = Duration::from_millis(1);
 
@@ -36,12 +38,13 @@ pub(super) struct Committer {
     pub(super) connection: Arc<Reconnecting>,
     /// Whether a commit costs enough, whatever its size, to be worth waiting to share.
     gathers: bool,
-    queue: Mutex<Waiting>,
+    queue: Mutex<Backlog>,
     wake: Condvar,
 }
 
+/// The callers who wait for the next commit.
 #[derive(Default)]
-struct Waiting {
+struct Backlog {
     waiting: VecDeque<Waiter>,
     bytes: usize,
     committing: bool,
@@ -78,6 +81,7 @@ impl Committer {
         }
     }
 
+    /// Blocks until the operations are committed, on this thread if the store is idle.
     pub(super) fn run(self: &Arc<Self>, ops: Vec<Op>) -> Vec<Answer> {
         let mut queue = lock(&self.queue);
         if !queue.committing && queue.waiting.is_empty() {
@@ -104,6 +108,7 @@ impl Committer {
         }
     }
 
+    /// Leaves the operations to the committer thread, which calls `done`.
     pub(super) fn submit(
         self: &Arc<Self>,
         ops: Vec<Op>,
@@ -156,7 +161,7 @@ impl Committer {
     }
 
     /// Makes sure that the committer thread will see what waits.
-    fn rouse(self: &Arc<Self>, mut queue: MutexGuard<'_, Waiting>) {
+    fn rouse(self: &Arc<Self>, mut queue: MutexGuard<'_, Backlog>) {
         if queue.waiting.is_empty() {
             return;
         }
@@ -204,19 +209,20 @@ impl Committer {
                     refuse(batch, &error);
                 }
             }
-            // Only now, so that the first caller to return does not commit alone ahead of the rest.
+            // `committing` stays set until every caller has its answer. Otherwise the first to come back
+            // would find the store idle, and commit alone ahead of the rest.
             self.gather(callers, took).committing = false;
         }
     }
 
     /// A saturated server sends a new operation soon after each answer. Unless the next commit waits
     /// for those, its callers fall into two groups that take turns, and each waits for two commits.
-    fn gather(&self, callers: usize, commit_time: Duration) -> MutexGuard<'_, Waiting> {
+    fn gather(&self, callers: usize, commit_time: Duration) -> MutexGuard<'_, Backlog> {
         let mut queue = lock(&self.queue);
         if self.gathers && callers >= MIN_GATHERED {
             queue.expected = callers.min(MAX_GATHERED);
             let patience = commit_time.min(MAX_GATHERING);
-            let are_away = |queue: &mut Waiting| queue.waiting.len() < queue.expected;
+            let are_away = |queue: &mut Backlog| queue.waiting.len() < queue.expected;
             let woken = self.wake.wait_timeout_while(queue, patience, are_away);
             queue = woken.unwrap_or_else(PoisonError::into_inner).0;
             queue.expected = 0;
@@ -246,7 +252,7 @@ impl Committer {
     }
 }
 
-impl Waiting {
+impl Backlog {
     fn pop_while(&mut self, mut wanted: impl FnMut(&Waiter) -> bool) -> Vec<Waiter> {
         let count = self.waiting.iter().take_while(|each| wanted(each)).count();
         let waiters: Vec<_> = self.waiting.drain(..count).collect();

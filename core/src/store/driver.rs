@@ -38,8 +38,8 @@ pub(crate) trait Listener {
 
 /// One connection to a store. It is dropped after any error.
 pub(super) trait Connection: Send {
-    /// Sets the terms of the exchanges that follow.
-    fn prepare(&mut self, terms: Terms);
+    /// Applies to the exchanges that follow.
+    fn set_timing(&mut self, timing: Timing);
 
     /// Performs the operations in one commit, and answers each. Those on one key keep their order,
     /// and a take comes after those before it.
@@ -66,7 +66,7 @@ pub(super) trait Connection: Send {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Terms {
+pub(super) struct Timing {
     /// How long a server may stay silent.
     #[cfg_attr(
         not(any(feature = "redis", feature = "postgres")),
@@ -77,7 +77,7 @@ pub(super) struct Terms {
     pub(super) clock_offset: i64,
 }
 
-impl Terms {
+impl Timing {
     pub(super) const INITIAL: Self = Self {
         patience: TIMEOUT,
         clock_offset: 0,

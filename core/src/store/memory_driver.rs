@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use super::{
     Answer, Memory, Op, PerProcess, Row, State, StoreError,
-    driver::{Connection, Driver, LaneSummary, Page, Terms},
+    driver::{Connection, Driver, LaneSummary, Page, Timing},
     lock,
     memory::Limits,
     unix_micros,
@@ -13,7 +13,7 @@ use super::{
 /// Gives each process an empty [`Memory`] of its own.
 pub(super) struct ClaimsInMemory(Limits, PerProcess<Arc<Mutex<Memory>>>);
 
-struct MemoryConnection(Arc<Mutex<Memory>>, Terms);
+struct MemoryConnection(Arc<Mutex<Memory>>, Timing);
 
 impl ClaimsInMemory {
     pub(super) fn new(limits: Limits) -> Self {
@@ -24,7 +24,7 @@ impl ClaimsInMemory {
 impl Driver for ClaimsInMemory {
     fn connect(&self) -> Result<Box<dyn Connection>, StoreError> {
         let memory = self.1.get(|| Arc::new(Mutex::new(Memory::new(self.0))));
-        Ok(Box::new(MemoryConnection(memory.clone(), Terms::INITIAL)))
+        Ok(Box::new(MemoryConnection(memory.clone(), Timing::INITIAL)))
     }
 
     fn describe(&self) -> String {
@@ -33,8 +33,8 @@ impl Driver for ClaimsInMemory {
 }
 
 impl Connection for MemoryConnection {
-    fn prepare(&mut self, terms: Terms) {
-        self.1 = terms;
+    fn set_timing(&mut self, timing: Timing) {
+        self.1 = timing;
     }
 
     fn execute(&mut self, ops: &[Op]) -> Result<Vec<Answer>, StoreError> {

@@ -10,7 +10,7 @@ use std::{
 
 use super::{
     StoreError,
-    driver::{Connection, Driver, Terms},
+    driver::{Connection, Driver, Timing},
     lock,
 };
 
@@ -53,7 +53,7 @@ impl Reconnecting {
         let generation = self.target.generation.load(Relaxed);
         let mut reused = open.take().filter(|(_, born)| *born == generation);
         let mut attempt = |mut connection: Box<dyn Connection>, patience, is_repeat| {
-            connection.prepare(Terms {
+            connection.set_timing(Timing {
                 patience,
                 clock_offset: self.target.clock_offset.load(Relaxed),
             });

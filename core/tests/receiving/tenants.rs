@@ -15,6 +15,7 @@ use crate::support::*;
 
 on_every_store!(
     ids_and_conversations_are_each_tenants_own,
+    keys_that_handlers_claim_are_each_tenants_own,
     loud_tenant_leaves_room_for_a_quiet_one,
     tenant_concurrency_caps_each,
     replayed_events_return_to_their_tenants_lanes,
@@ -128,6 +129,26 @@ fn ids_and_conversations_are_each_tenants_own(place: &Place) {
     });
 }
 
+fn keys_that_handlers_claim_are_each_tenants_own(place: &Place) {
+    let shared = Shared::start(place, |_| {});
+    let claim = || match shared.inbox.claim("welcome").unwrap() {
+        host::Claimed::Yours(claim) => claim.complete().unwrap(),
+        _ => false,
+    };
+    assert!(claim());
+    for (id, tenant, is_won) in [
+        ("1", "a", true),
+        ("2", "b", true),
+        ("3", "a", false),
+        ("4", "", false),
+    ] {
+        shared.send(tenant, &Signed::event(id, "quotation.updated"));
+        let attempt = shared.expect(tenant, 1).remove(0);
+        assert_eq!(attempt.context().enter(claim), is_won, "{id}");
+        done(attempt);
+    }
+}
+
 fn loud_tenant_leaves_room_for_a_quiet_one(place: &Place) {
     let shared = Shared::start(place, |_| ());
     shared.flood("loud", 30);
@@ -162,7 +183,7 @@ fn replayed_events_return_to_their_tenants_lanes(place: &Place) {
     assert!(shared.inbox.wait_until_idle(PATIENCE));
     let events = shared.inbox.events();
     assert_eq!(events.replay_all(State::Unhandled), Ok(20));
-    let Answer::Due(lanes) = shared
+    let Answer::Due { lanes, .. } = shared
         .inbox
         .store()
         .execute(vec![Op::global(Action::POLL)])

@@ -185,3 +185,28 @@ fn drain_fails_in_an_outage_and_inside_a_handler() {
     inbox.drain(false).unwrap();
     assert!(seen.all()[0].contains("a handler cannot drain"));
 }
+
+#[test]
+fn async_inline_handler_answers_its_request() {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .build()
+        .unwrap();
+    let (inbox, Signed { body, headers }) = (Place::memory().inbox(), ping("a"));
+    let reply = runtime.block_on(async {
+        let answer = |event: std::sync::Arc<hookseal::Event>| async move {
+            let body = event.id().unwrap().into();
+            Ok(Reply {
+                status: 200,
+                content_type: None,
+                body,
+            })
+        };
+        inbox.on_inline_async("ping", answer).unwrap();
+        inbox
+            .handle_async(&hookseal::receiving::Request::post(&body, &headers))
+            .await
+            .reply
+    });
+    assert_eq!((reply.status, reply.body), (200, b"a".to_vec()));
+    assert_eq!(inbox.events().show("a"), Ok(None));
+}

@@ -47,13 +47,7 @@ impl Application {
         tenant: Option<&str>,
         request: &Request<'_, H>,
     ) -> Response {
-        let admission = endpoint.admit_for(
-            Addressee {
-                tenant,
-                waited: None,
-            },
-            request,
-        );
+        let admission = endpoint.admit_for(Addressee::new(tenant), request);
         let admission = admission.unwrap_or_else(|lookup| match self.lookup.get() {
             Some(function) => function.admit(endpoint, (tenant, request), lookup),
             None => Admission::Answered(endpoint.lacks_lookup()),
@@ -86,13 +80,7 @@ impl Application {
     ) -> impl Future<Output = Response> + Send + use<H> {
         let traceparent = self.traceparent();
         let admission = match (
-            endpoint.admit_for(
-                Addressee {
-                    tenant,
-                    waited: None,
-                },
-                request,
-            ),
+            endpoint.admit_for(Addressee::new(tenant), request),
             self.lookup.get(),
         ) {
             (Ok(admission), _) => Ok(admission),

@@ -20,16 +20,21 @@ type Task = Box<dyn FnOnce() + Send>;
 
 #[derive(Default)]
 struct Pool {
-    /// The tasks that wait, and how many threads wait for one.
-    state: Mutex<(VecDeque<Task>, usize)>,
+    state: Mutex<State>,
     wake: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    tasks: VecDeque<Task>,
+    idle_threads: usize,
 }
 
 pub(super) fn spawn(task: impl FnOnce() + Send + 'static) {
     let pool = POOL.get(Pool::default);
     let mut state = lock(&pool.state);
-    state.0.push_back(Box::new(task));
-    let has_thread = state.0.len() <= state.1;
+    state.tasks.push_back(Box::new(task));
+    let has_thread = state.tasks.len() <= state.idle_threads;
     drop(state);
     if has_thread {
         return pool.wake.notify_one();
@@ -46,12 +51,12 @@ pub(super) fn spawn(task: impl FnOnce() + Send + 'static) {
 impl Pool {
     fn next(&self) -> Option<Task> {
         let mut state = lock(&self.state);
-        state.1 += 1;
+        state.idle_threads += 1;
         let woken = self
             .wake
-            .wait_timeout_while(state, IDLE_LIFE, |state| state.0.is_empty());
+            .wait_timeout_while(state, IDLE_LIFE, |state| state.tasks.is_empty());
         let (mut state, _) = woken.unwrap_or_else(PoisonError::into_inner);
-        state.1 -= 1;
-        state.0.pop_front()
+        state.idle_threads -= 1;
+        state.tasks.pop_front()
     }
 }

@@ -62,12 +62,13 @@ struct Request {
 impl Endpoint {
     /// Claims any text as a key, apart from the events' keys but in the same namespace. It blocks.
     ///
-    /// An event whose handler calls this is complete only once the key is.
+    /// When a handler calls this, the key is its tenant's own, and its event is complete only once the key is.
     pub fn claim(&self, key: &str) -> Result<Claimed, StoreError> {
         self.claim_for(key, Vec::from_iter(Context::current()))
     }
 
-    /// Like [`claim`](Self::claim), for a host that keeps track of which handler is calling.
+    /// Like [`claim`](Self::claim), for a host that keeps track of which handler is calling. If it cannot
+    /// tell, `callers` are all that it might be, and they must have one tenant.
     pub fn claim_for(&self, key: &str, callers: Vec<Context>) -> Result<Claimed, StoreError> {
         let (request, op) = self.request(key, callers)?;
         request.answered(self.store().execute(vec![op]))
@@ -92,8 +93,9 @@ impl Endpoint {
     fn request(&self, key: &str, mut callers: Vec<Context>) -> Result<(Request, Op), StoreError> {
         self.check_open()?;
         let (queue, token) = (self.queue().clone(), Token::random());
-        let op = self.intake().claim_op(key, token);
         callers.retain(|context| context.belongs_to(&queue));
+        let tenant = callers.first().and_then(Context::tenant);
+        let op = self.intake().claim_op(tenant, key, token);
         callers
             .iter()
             .for_each(|context| context.open_claim(&op.key));

@@ -196,7 +196,7 @@ impl Pending {
         }
         let keep = || Lease::keep(&queue, token, delivery.keys().cloned().collect(), *admitted);
         let lease = lease.get_or_insert_with(keep).clone();
-        let context = Context::in_request(&queue);
+        let context = Context::in_request(&queue, &event);
         lease.watch(event.dedup_key(), &context);
         let is_over = Arc::<AtomicBool>::default();
         let late = (is_over.clone(), queue.clone(), event.clone());

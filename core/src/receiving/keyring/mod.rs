@@ -54,6 +54,16 @@ pub struct Addressee<'a> {
     pub waited: Option<Duration>,
 }
 
+impl<'a> Addressee<'a> {
+    /// For a request that is offered for the first time.
+    pub fn new(tenant: Option<&'a str>) -> Self {
+        Self {
+            tenant,
+            waited: None,
+        }
+    }
+}
+
 /// What a host must do before it offers a request again.
 #[derive(Debug)]
 pub enum Lookup {

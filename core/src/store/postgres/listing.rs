@@ -43,8 +43,10 @@ impl Postgres {
                 overdue: column(&result, 4)?,
             })
         };
-        let parameters: &Parameters<'_> =
-            &[(&scope, Type::TEXT), (&self.terms.clock_offset, Type::INT8)];
+        let parameters: &Parameters<'_> = &[
+            (&scope, Type::TEXT),
+            (&self.timing.clock_offset, Type::INT8),
+        ];
         self.query(LANES, parameters, 0)?
             .into_iter()
             .map(summary)
@@ -79,7 +81,7 @@ impl Postgres {
             }
         };
         let parameters: &Parameters<'_> = &[
-            (&self.terms.clock_offset, Type::INT8),
+            (&self.timing.clock_offset, Type::INT8),
             list,
             (&scope, Type::TEXT),
             (&page.received.start, Type::INT8),
@@ -110,7 +112,7 @@ impl Postgres {
     pub(super) fn read_event(&self, scope: &str, key: &str) -> Result<Option<Row>, StoreError> {
         let id = row_id(scope, key);
         let parameters: &Parameters<'_> = &[
-            (&self.terms.clock_offset, Type::INT8),
+            (&self.timing.clock_offset, Type::INT8),
             (&&id[..], Type::BYTEA),
         ];
         self.query(GET, parameters, 0)?.first().map(row).transpose()

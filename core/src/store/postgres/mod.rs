@@ -25,7 +25,7 @@ pub(super) use self::server::Server;
 use self::{call::Call, reads::Unread, runtime::BlockingRuntime};
 use super::{
     Action, Answer, ConversationId, DueLane, Op, Record, Row, State, StoreError,
-    driver::{Connection, LaneSummary, Page, Terms, record_bytes},
+    driver::{Connection, LaneSummary, Page, Timing, record_bytes},
     notifier::Notifier,
 };
 
@@ -36,7 +36,7 @@ const PERFORM: &str = "SELECT detail, event_envelope, event_body, event_steps, o
 struct Postgres {
     client: Client,
     runtime: BlockingRuntime,
-    terms: Terms,
+    timing: Timing,
     /// Whether a transaction there would by default keep its first snapshot. It would then not see what
     /// was committed while it waited for a conversation's lock.
     keeps_snapshots: bool,
@@ -48,8 +48,8 @@ struct Postgres {
 type Parameters<'a> = [(&'a (dyn ToSql + Sync), Type)];
 
 impl Connection for Postgres {
-    fn prepare(&mut self, terms: Terms) {
-        self.terms = terms;
+    fn set_timing(&mut self, timing: Timing) {
+        self.timing = timing;
     }
 
     fn execute(&mut self, ops: &[Op]) -> Result<Vec<Answer>, StoreError> {
@@ -129,7 +129,7 @@ impl Postgres {
         bytes: usize,
     ) -> Result<Vec<tokio_postgres::Row>, StoreError> {
         let query = self.client.query_typed(sql, parameters);
-        self.runtime.wait(self.terms.patience_for(bytes), query)
+        self.runtime.wait(self.timing.patience_for(bytes), query)
     }
 
     fn texts(&self, sql: &str, parameters: &Parameters<'_>) -> Result<Vec<String>, StoreError> {
@@ -150,7 +150,7 @@ impl Postgres {
             return Ok(Vec::new());
         }
         let parameters: &Parameters<'_> = &[
-            (&self.terms.clock_offset, Type::INT8),
+            (&self.timing.clock_offset, Type::INT8),
             (&call::locks(calls), Type::INT4_ARRAY),
             (&each(calls, |call| call.verb), Type::TEXT_ARRAY),
             (
@@ -185,7 +185,7 @@ impl Postgres {
         );
         Ok(self
             .runtime
-            .wait(self.terms.patience_for(bytes), transaction)?
+            .wait(self.timing.patience_for(bytes), transaction)?
             .1)
     }
 }

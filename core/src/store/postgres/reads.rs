@@ -59,7 +59,7 @@ impl Postgres {
         unread: &Unread,
         answers: &mut [Answer],
     ) -> Result<(), StoreError> {
-        let offset = (&self.terms.clock_offset as _, Type::INT8);
+        let offset = (&self.timing.clock_offset as _, Type::INT8);
         if !unread.ids.is_empty() {
             let parameters: &Parameters<'_> = &[
                 offset.clone(),
@@ -104,7 +104,7 @@ impl Postgres {
             return Ok(());
         }
         let parameters: &Parameters<'_> = &[
-            (&self.terms.clock_offset, Type::INT8),
+            (&self.timing.clock_offset, Type::INT8),
             (&places, Type::INT8_ARRAY),
             (&leaders, Type::BYTEA_ARRAY),
         ];

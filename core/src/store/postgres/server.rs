@@ -21,7 +21,7 @@ use crate::{
     ConfigError,
     store::{
         StoreError,
-        driver::{Connection, Driver, ListenerUser, TIMEOUT, Terms},
+        driver::{Connection, Driver, ListenerUser, TIMEOUT, Timing},
         location::{ServerUrl, invalid},
         notifier::Notifier,
         process::FORK,
@@ -114,7 +114,7 @@ impl Server {
         Ok(Postgres {
             client,
             runtime,
-            terms: Terms::INITIAL,
+            timing: Timing::INITIAL,
             keeps_snapshots,
             notifier: Notifier::default(),
             notified,

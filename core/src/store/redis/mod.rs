@@ -12,7 +12,7 @@ use self::durability::Durability;
 pub(super) use self::server::Server;
 use super::{
     Action, Answer, ConversationId, DueLane, History, Op, Record, Row, State, StoreError, Waiting,
-    driver::{Connection, LaneSummary, List, Page, TIMEOUT, Terms, record_bytes},
+    driver::{Connection, LaneSummary, List, Page, TIMEOUT, Timing, record_bytes},
     notifier::Notifier,
     op::millis,
 };
@@ -34,7 +34,7 @@ struct Redis {
     script: Script,
     durability: Durability,
     notifier: Notifier,
-    terms: Terms,
+    timing: Timing,
     /// What the socket is set to.
     read_timeout: Duration,
 }
@@ -175,7 +175,7 @@ impl Redis {
             script: Script::new(SCRIPT),
             durability,
             notifier: Notifier::default(),
-            terms: Terms::INITIAL,
+            timing: Timing::INITIAL,
             read_timeout: TIMEOUT,
         }
     }
@@ -195,14 +195,14 @@ impl Redis {
         command
             .arg(self.script.get_hash())
             .arg(0)
-            .arg(self.terms.clock_offset);
+            .arg(self.timing.clock_offset);
         Calls(command)
     }
 
     /// The timeout is for each read, so a large reply may take as long as it keeps coming.
     fn be_patient_for(&mut self, sent_bytes: usize) -> Result<(), StoreError> {
         // In whole tenths, so that it seldom changes.
-        let tenths = self.terms.patience_for(sent_bytes).as_millis() as u64 / 100;
+        let tenths = self.timing.patience_for(sent_bytes).as_millis() as u64 / 100;
         let timeout = Duration::from_millis(100 * tenths);
         if std::mem::replace(&mut self.read_timeout, timeout) == timeout {
             return Ok(());
@@ -279,8 +279,8 @@ impl Redis {
 }
 
 impl Connection for Redis {
-    fn prepare(&mut self, terms: Terms) {
-        self.terms = terms;
+    fn set_timing(&mut self, timing: Timing) {
+        self.timing = timing;
     }
 
     fn execute(&mut self, ops: &[Op]) -> Result<Vec<Answer>, StoreError> {

@@ -16,7 +16,7 @@ pub(super) use self::{file::File, in_memory::InMemory};
 use self::{operations::Commit, shared::SharedConnection};
 use super::{
     Action, Answer, ConversationId, Op, Record, Row, State, StoreError,
-    driver::{Connection, LaneSummary, List, Page, Terms},
+    driver::{Connection, LaneSummary, List, Page, Timing},
     memory::Limits,
     sql, unix_micros,
 };
@@ -62,7 +62,7 @@ struct Sqlite {
     db: SharedConnection,
     /// Only a store in memory has them.
     limits: Option<Limits>,
-    terms: Terms,
+    timing: Timing,
     /// The time that the latest operation was given. The next gets a later one.
     clock: i64,
     is_syncing: bool,
@@ -75,7 +75,7 @@ impl Sqlite {
         Self {
             db,
             limits,
-            terms: Terms::INITIAL,
+            timing: Timing::INITIAL,
             clock: 0,
             is_syncing: true,
             is_untidy: true,
@@ -83,13 +83,13 @@ impl Sqlite {
     }
 
     fn now(&self) -> i64 {
-        unix_micros() + self.terms.clock_offset
+        unix_micros() + self.timing.clock_offset
     }
 }
 
 impl Connection for Sqlite {
-    fn prepare(&mut self, terms: Terms) {
-        self.terms = terms;
+    fn set_timing(&mut self, timing: Timing) {
+        self.timing = timing;
     }
 
     fn execute(&mut self, ops: &[Op]) -> Result<Vec<Answer>, StoreError> {
@@ -103,11 +103,11 @@ impl Connection for Sqlite {
             change(db, "BEGIN IMMEDIATE", [])?;
             let (mut answers, changes) = (Vec::with_capacity(ops.len()), db.total_changes());
             for op in ops {
-                self.clock = (unix_micros() + self.terms.clock_offset).max(self.clock + 1);
+                self.clock = (unix_micros() + self.timing.clock_offset).max(self.clock + 1);
                 let commit = Commit {
                     db,
                     now: self.clock,
-                    clock_offset: self.terms.clock_offset,
+                    clock_offset: self.timing.clock_offset,
                 };
                 answers.push(match self.limits {
                     Some(limits) if !in_memory::make_room(&commit, op, limits)? => limits.full(),
