@@ -14,7 +14,7 @@ use super::{
     intake::Genuine,
 };
 use crate::{
-    Event, Reply,
+    Event, Reply, Scheme,
     reply::is_sendable,
     store::{Action, Answer, Op, Token},
 };
@@ -38,6 +38,7 @@ pub enum Need {
 /// A verified request whose events are handled one after another. It does no I/O itself.
 #[derive(Debug)]
 pub struct Delivery {
+    scheme: Scheme,
     scope: Arc<str>,
     pub(super) token: Token,
     lease: Duration,
@@ -94,6 +95,7 @@ impl Delivery {
         }
         let options = intake.options();
         Self {
+            scheme: intake.verifier().scheme().clone(),
             scope: intake.scope.clone(),
             token,
             lease: options.lease,
@@ -228,12 +230,12 @@ impl Delivery {
         mem::take(&mut self.unsettled)
     }
 
-    /// The answer to the request: 503 if it is asked for while events remain.
+    /// The answer to the request. While events remain, it asks for the request to be sent again.
     pub fn into_response(mut self) -> Response {
         if !self.events.is_empty() {
             self.note(Disposition::Unavailable);
         }
-        let mut response = Response::settled(self.disposition, self.acknowledgement);
+        let mut response = Response::settled(self.disposition, &self.scheme, self.acknowledgement);
         // One event's 200 must not acknowledge a batch in which another failed.
         let succeeded = response.status() < 400;
         if let Some(reply) = self.reply.filter(|reply| succeeded || reply.status >= 400) {

@@ -177,6 +177,11 @@ impl Intake {
         self.throttled(Response::rejected(error), now)
     }
 
+    /// The answer that asks for a request to be sent again.
+    pub(super) fn unavailable(&self) -> Response {
+        Response::new(Disposition::Unavailable, self.verifier.scheme())
+    }
+
     pub(super) fn throttled(&self, mut response: Response, now: u64) -> Response {
         let reports = response.reports.drain(..);
         response.reports = reports
@@ -256,9 +261,11 @@ impl Intake {
         };
         match events {
             Err(error) => Admission::Answered(self.refuse(error, now)),
-            Ok(events) if events.is_empty() => {
-                Admission::Answered(Response::settled(Disposition::Unhandled, acknowledgement))
-            }
+            Ok(events) if events.is_empty() => Admission::Answered(Response::settled(
+                Disposition::Unhandled,
+                self.verifier.scheme(),
+                acknowledgement,
+            )),
             Ok(events) => Admission::Admitted(Genuine {
                 events,
                 acknowledgement,

@@ -1,7 +1,7 @@
 //! The answer to a request.
 
 use super::{Report, report::is_our_fault};
-use crate::{Reply, VerificationError};
+use crate::{Reply, Scheme, VerificationError};
 
 /// What to send to the provider, and what to tell the application.
 #[derive(Clone, Debug)]
@@ -67,11 +67,11 @@ impl Disposition {
         }
     }
 
-    pub(super) fn status(self) -> u16 {
+    fn status(self, scheme: &Scheme) -> u16 {
         match self {
             Self::Rejected => 401,
             Self::Failed => 500,
-            Self::InProgress | Self::Unavailable => 503,
+            Self::InProgress | Self::Unavailable => scheme.rules().retry_status,
             _ => 200,
         }
     }
@@ -110,15 +110,21 @@ impl Response {
         }
     }
 
-    pub(super) fn new(disposition: Disposition) -> Self {
-        Self::with_status(disposition, disposition.status())
+    pub(super) fn new(disposition: Disposition, scheme: &Scheme) -> Self {
+        Self::with_status(disposition, disposition.status(scheme))
     }
 
     /// The answer to a genuine request: the scheme's acknowledgement, unless it must be sent again.
-    pub(super) fn settled(disposition: Disposition, acknowledgement: Option<Reply>) -> Self {
+    pub(super) fn settled(
+        disposition: Disposition,
+        scheme: &Scheme,
+        acknowledgement: Option<Reply>,
+    ) -> Self {
         match acknowledgement {
-            Some(reply) if disposition.status() == 200 => Self::with_reply(disposition, reply),
-            _ => Self::new(disposition),
+            Some(reply) if disposition.status(scheme) == 200 => {
+                Self::with_reply(disposition, reply)
+            }
+            _ => Self::new(disposition, scheme),
         }
     }
 

@@ -126,7 +126,7 @@ impl Intake {
             Miss::Lookup(lookup) => return Err(lookup),
             Miss::Unavailable(report) => Response {
                 reports: vec![report],
-                ..Response::new(Disposition::Unavailable)
+                ..self.unavailable()
             },
             Miss::Refuse => {
                 let mut response = mismatch(reply);

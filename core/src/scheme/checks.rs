@@ -17,6 +17,11 @@ pub(super) fn check(from: &Description) -> Result<(), String> {
         (1..=4).contains(&from.versions.len()),
         "`versions` must list 1 to 4 signatures",
     )?;
+    ensure(
+        from.retry_status
+            .is_none_or(|status| (400..600).contains(&status)),
+        "`retry_status` must be from 400 to 599",
+    )?;
     let separator = from.separator.as_deref();
     let is_separator = separator.is_none_or(|text| [",", ";", " ", "|", "&"].contains(&text));
     ensure(

@@ -19,6 +19,7 @@ pub(super) struct Description {
     pub(super) versions: Vec<Version>,
     pub(super) timestamp: Option<Timestamp>,
     pub(super) retry_window_seconds: Option<u64>,
+    pub(super) retry_status: Option<u16>,
     pub(super) signed: Option<String>,
     #[cfg(feature = "jwt")]
     pub(super) jwt: Option<super::jwt::Description>,

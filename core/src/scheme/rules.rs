@@ -74,6 +74,12 @@ pub(crate) struct Rules {
         expect(dead_code, reason = "only receivers answer")
     )]
     pub(crate) reply_types: Vec<ReplyType>,
+    /// What asks the provider to send a request again.
+    #[cfg_attr(
+        not(feature = "receiving"),
+        expect(dead_code, reason = "only receivers answer")
+    )]
+    pub(crate) retry_status: u16,
 }
 
 /// What a user has changed of a description.
@@ -267,6 +273,7 @@ impl Rules {
             subscription_challenge: from.subscription_challenge,
             acknowledgements,
             reply_types: from.reply_types,
+            retry_status: from.retry_status.unwrap_or(503),
         })
     }
 

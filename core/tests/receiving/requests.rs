@@ -233,3 +233,25 @@ fn a_failure_is_not_answered_with_the_providers_acknowledgement() {
         assert_eq!((response.status(), response.reply.body.len()), (status, 0));
     }
 }
+
+#[test]
+fn a_provider_is_asked_to_send_again_with_the_status_that_it_retries() {
+    for (scheme, status) in [("chatwoot", 500), ("daval", 503)] {
+        let (request, options) = (Signed::new(scheme, "{}"), Options::default);
+        let verifier = || Verifier::new(scheme, [SECRET]).unwrap();
+        let absent = Inbox::new(verifier(), "sqlite:/no/such/folder/hooks.db", options()).unwrap();
+        assert_eq!(request.to_inbox(&absent), status);
+        absent.close();
+        assert_eq!(request.to_inbox(&absent), status);
+
+        let later = Receiver::new(verifier(), "memory:", options()).unwrap();
+        let retry = |_: &_| Err::<(), _>(hookseal::Retry::from_header("1").into());
+        assert_eq!(request.to_receiver(later.on("*", retry).unwrap()), status);
+
+        let keyless = Verifier::without_secrets(scheme).unwrap();
+        let receiver = Receiver::new(keyless, "memory:", options()).unwrap();
+        let lookup = |_: Option<&str>| Err::<Option<String>, _>("down".into());
+        receiver.look_up_secrets(lookup).unwrap();
+        assert_eq!(request.to_receiver(&receiver), status);
+    }
+}

@@ -131,6 +131,8 @@ fn an_unsafe_or_unclear_description_is_refused_with_its_cause() {
             "is the signature",
         ),
         ("answers", json!([{"status": 500}]), "from 200 to 299"),
+        ("retry_status", json!(399), "from 400 to 599"),
+        ("retry_status", json!(600), "from 400 to 599"),
         ("answers", json!([{"content_type": "a\r\nb"}]), "printable"),
         (
             "reply_types",

@@ -6,7 +6,7 @@ use super::{handlers::Handlers, hooks::Hooks, lookup::Function};
 use crate::{
     ConfigError, Headers,
     receiving::{
-        Addressee, Admission, Disposition, Request, Response,
+        Addressee, Admission, Request, Response,
         host::{Endpoint, Finished, Pending, Step},
     },
 };
@@ -61,7 +61,7 @@ impl Application {
                         Step::Run(attempt) => match self.handlers.of(&attempt).run(attempt) {
                             Finished::Continued(pending) => pending,
                             // The handler forked, and this is the child.
-                            Finished::Reported(_) => break Response::new(Disposition::Unavailable),
+                            Finished::Reported(_) => break endpoint.intake().unavailable(),
                         },
                     }
                 },
@@ -78,7 +78,7 @@ impl Application {
         tenant: Option<&str>,
         request: &Request<'_, H>,
     ) -> impl Future<Output = Response> + Send + use<H> {
-        let traceparent = self.traceparent();
+        let (traceparent, unavailable) = (self.traceparent(), endpoint.intake().unavailable());
         let admission = match (
             endpoint.admit_for(Addressee::new(tenant), request),
             self.lookup.get(),
@@ -104,7 +104,7 @@ impl Application {
                 }
                 Admission::Admitted(pending) => self.deliver(pending).await,
             };
-            response.unwrap_or_else(|| Response::new(Disposition::Unavailable))
+            response.unwrap_or(unavailable)
         }
     }
 

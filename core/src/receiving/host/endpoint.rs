@@ -11,7 +11,7 @@ use std::{
 use crate::{
     ConfigError, Event, VerificationError, Verifier,
     queue::{Health, Keeping, Queue},
-    receiving::{Disposition, Intake, Options, Report, Response, Route},
+    receiving::{Intake, Options, Report, Response, Route},
     store::{PerProcess, Scope, Store, StoreError, unix_micros},
 };
 
@@ -151,7 +151,7 @@ impl Endpoint {
     }
 
     pub(super) fn unavailable(&self, error: StoreError) -> Response {
-        let mut response = Response::new(Disposition::Unavailable);
+        let mut response = self.intake().unavailable();
         response
             .reports
             .push(self.queue().throttled(Report::store(error, None)));
