@@ -30,6 +30,10 @@ const MAX_OUTCOMES_IN_TURN: usize = 1024;
 const MAX_REMINDERS: usize = 1024;
 /// The time between polls while nothing falls due, and new work would be notified.
 const QUIET_POLL_INTERVAL: Duration = Duration::from_secs(10);
+/// A poll visits every lane, so it is slow while thousands of tenants have a backlog. The next one waits
+/// this many times as long as it took, up to a limit, which leaves most of the time for taking events.
+const POLL_PAUSE_FACTOR: u32 = 3;
+const LONGEST_POLL_PAUSE: Duration = Duration::from_secs(3);
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(200);
 /// An outcome that the store has not taken for so long is dropped, and its event runs again.
 const GIVE_UP_AFTER: Duration = Duration::from_secs(3600);
@@ -143,6 +147,8 @@ struct Turns {
     token: Token,
     notifications: Notifications,
     next_poll: Instant,
+    /// No poll comes before this, whatever asks for one.
+    earliest_poll: Instant,
     next_announcement: Option<Instant>,
     must_list_announcements: bool,
     /// Whether any event was taken or finished since the last poll.
@@ -171,6 +177,7 @@ impl Turns {
             token: Token::random(),
             notifications: Notifications::start(&store),
             next_poll: store.now(),
+            earliest_poll: store.now(),
             next_announcement: None,
             must_list_announcements: false,
             was_busy: false,
@@ -196,7 +203,16 @@ impl Turns {
                 // The last turn may have come after the last inbox closed, and connected again.
                 return store.disconnect_if_unused();
             }
+            let sent = Instant::now();
             let answers = store.execute_for_workers(ops);
+            let has_polled = answers
+                .iter()
+                .any(|answer| matches!(answer, Answer::Due { .. }));
+            // A serial queue learns of each next event by a poll, and so cannot wait for one.
+            if has_polled && !queues.iter().any(|queue| queue.is_serial()) {
+                let pause = LONGEST_POLL_PAUSE.min(POLL_PAUSE_FACTOR * sent.elapsed());
+                self.earliest_poll = store.now() + pause;
+            }
             let has_failed = answers
                 .iter()
                 .all(|answer| matches!(answer, Answer::Failed(_)));
@@ -219,6 +235,10 @@ impl Turns {
 
     fn state(&self) -> MutexGuard<'_, State> {
         lock(&self.store.background().dispatcher.state)
+    }
+
+    fn poll_time(&self) -> Instant {
+        self.next_poll.max(self.earliest_poll)
     }
 
     fn plan(&mut self, queues: &[Arc<Queue>]) -> Vec<(Op, Purpose)> {
@@ -257,10 +277,12 @@ impl Turns {
         }
         let is_serial = |(_, purpose): &(Op, Purpose)| matches!(purpose, Purpose::Take(queue) if queue.is_serial());
         let must_forget = self.outcomes_since_poll >= EXPIRED_IN_POLL / 4;
-        let must_poll = announces || is_reminded || must_forget || rest.iter().any(is_serial);
+        if announces || is_reminded || must_forget || rest.iter().any(is_serial) {
+            self.next_poll = now;
+        }
         let intervals = queues.iter().map(|queue| queue.options.poll_interval);
         if let Some(interval) = intervals.min()
-            && (must_poll || self.next_poll <= now)
+            && self.poll_time() <= now
         {
             (self.next_poll, self.outcomes_since_poll) = (now + interval, 0);
             let (ahead, purpose) = match self.notifications.is_quiet() {
@@ -417,7 +439,7 @@ impl Turns {
         let until = times
             .into_iter()
             .flatten()
-            .fold(self.next_poll, Instant::min);
+            .fold(self.poll_time(), Instant::min);
         state.is_asleep = true;
         let woken = dispatcher
             .wake

@@ -1,6 +1,6 @@
 //! Redis and PostgreSQL across a network that is slow, cuts connections or goes silent.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use hookseal::{Receiver, Verifier};
 use serde_json::json;
@@ -14,6 +14,7 @@ on_stores!(
     connection_that_was_dropped_in_silence_costs_no_request,
     worker_that_is_cut_off_in_a_large_take_is_replaced,
     workers_go_on_after_a_silence,
+    slow_polls_take_up_little_of_the_time,
     batch_takes_few_round_trips,
     step_takes_one_round_trip_and_shares_it,
     inboxes_share_their_connections_until_the_last_is_closed,
@@ -115,6 +116,17 @@ fn workers_go_on_after_a_silence(place: &Place) {
     proxy.network().silent_connections = so_far;
     wait_until_idle(&place.inbox());
     assert_eq!(seen.all(), ["a", "b"]);
+}
+
+fn slow_polls_take_up_little_of_the_time(place: &Place) {
+    let (proxy, latency) = (Proxy::to(place), Duration::from_millis(100));
+    let worker = Worker::start(&proxy.place, |options| options.lease = HOUR);
+    worker.expect_nothing();
+    proxy.network().latency = latency;
+    let (before, began) = (proxy.network().commits, Instant::now());
+    eventually(|| proxy.network().commits >= before + 8);
+    // Of those, at least five are polls that were answered and followed by their pause.
+    assert!(began.elapsed() >= 5 * 4 * latency);
 }
 
 fn batch_takes_few_round_trips(place: &Place) {
