@@ -144,7 +144,7 @@ impl Args {
         let fetches_keys =
             !self.keys_url.is_empty() || publishes_keys && !self.credentials.are_given();
         let mut verifier = if fetches_keys {
-            scheme.check_audience()?;
+            scheme.check_audience().context("give --audience")?;
             Verifier::without_secrets(&scheme)?
         } else {
             self.credentials.verifier()?
