@@ -20,17 +20,18 @@ async def until(holds):
 
 def test_inbox_runs_async_handlers_on_the_applications_loop(store):
     async def main():
-        inbox, loops = Inbox("daval", SECRET, **store), []
+        inbox, started, loops = Inbox("daval", SECRET, **store), [], []
 
         @inbox.on("*")
-        async def note(_):
+        async def note(event):
+            started.append(event.id)
             await asyncio.sleep(0.01)
             loops.append(asyncio.get_running_loop())
 
         async with inbox:
             copies = (inbox.handle_async(*daval(n % 20)) for n in range(60))
             replies = await asyncio.gather(*copies)
-            await until(lambda: not inbox.counts().pending)
+            await until(lambda: len(started) == 20)
         assert sum(reply.disposition == "accepted" for reply in replies) == 20
         assert loops == [asyncio.get_running_loop()] * 20
 

@@ -44,11 +44,13 @@ def test_acknowledged_events_are_handled_after_a_kill(python, output_of):
 )
 def test_exit_without_stop_lets_the_handler_finish(output_of, handler):
     said = output_of(f"""{PRELUDE}
+        said, write = [], say
+        say = lambda word: (write(word), said.append(word))
         {handler}
         inbox.on("*")(handler)
         inbox.start()
         inbox.handle(*daval())
-        wait_until(lambda: not inbox.counts().pending, "the handler")
+        wait_until(lambda: said, "the handler")
     """)
     assert said.split() == ["started", "finished"]
     assert output_of(f"{PRELUDE}\n        print(inbox.list())") == "[]"
